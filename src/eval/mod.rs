@@ -1,0 +1,1 @@
+//! Asking a model every question, and what its answers add up to.

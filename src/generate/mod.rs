@@ -1,0 +1,1 @@
+//! Making records: synthetic scenes, pairs, descriptions and cycles.

@@ -1,0 +1,14 @@
+//! Finds where a vision-language model contradicts itself, and trains that away.
+
+pub mod answer;
+pub mod cli;
+pub mod data;
+pub mod eval;
+pub mod generate;
+pub mod output;
+pub mod progress;
+pub mod prompt;
+pub mod remote;
+pub mod report;
+pub mod respond;
+pub mod seed;
