@@ -1,46 +1,73 @@
 //! A list of records that are read when they are needed.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, ensure};
 
-use super::Record;
+use super::{DataOptions, Record, discover};
 
-/// Which data to read, and how.
-#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct DataOptions {
-    /// A file or folder in any supported layout
-    pub data: PathBuf,
-    /// The split to read, where the data has several
-    #[arg(long)]
-    pub split: Option<String>,
-    /// Use only the first N records
-    #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
+/// Where records come from. An error names the file and row.
+pub(super) trait Records: Send + Sync {
+    fn len(&self) -> usize;
+    fn get(&self, index: usize) -> Result<Record>;
+}
+
+impl Records for Vec<Record> {
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    fn get(&self, index: usize) -> Result<Record> {
+        Ok(self[index].clone())
+    }
 }
 
 /// Random access to records. Cheap to clone, `Send` and `Sync`.
 #[derive(Clone)]
 pub struct Dataset {
-    records: Arc<[Record]>,
+    records: Arc<dyn Records>,
+    indices: Arc<[usize]>,
+    pub(super) skip_bad: bool,
 }
 
 impl Dataset {
-    /// Opens the data. Where it has several splits and the user named none, takes the first of
-    /// `preferred_splits` that exists, and says so.
-    pub fn open(_options: &DataOptions, _preferred_splits: &[&str]) -> Result<Self> {
-        todo!()
+    /// Opens the data and makes sure that every row is a record with an id of its own.
+    ///
+    /// Where it has several splits and the user named none, takes the first of `preferred_splits`
+    /// (prefixes, such as `val`) that exists, and says so. With no preference it takes them all.
+    pub fn open(options: &DataOptions, preferred_splits: &[&str]) -> Result<Self> {
+        let dataset = Self::open_unchecked(options, preferred_splits)?;
+        dataset.without(&dataset.bad_rows(None, |_| Ok(())))
+    }
+
+    /// Like [`open`](Self::open), but a bad row fails only when it is read.
+    pub fn open_unchecked(options: &DataOptions, preferred_splits: &[&str]) -> Result<Self> {
+        ensure!(options.limit != Some(0), "--limit must be at least 1");
+        let all = discover::open(options, preferred_splits)?;
+        ensure!(!all.is_empty(), "{} holds no records", options.data.display());
+        let indices = all.indices.iter().copied().take(options.limit.unwrap_or(usize::MAX)).collect();
+        Ok(Self { indices, skip_bad: options.skip_bad, ..all })
     }
 
     pub fn from_records(records: Vec<Record>) -> Self {
-        Self { records: records.into() }
+        Self::new(records)
+    }
+
+    pub(super) fn new(records: impl Records + 'static) -> Self {
+        Self { indices: (0..records.len()).collect(), records: Arc::new(records), skip_bad: false }
+    }
+
+    /// The parts one after another. Records of a part that names its split are marked with it.
+    pub(super) fn chain(parts: Vec<(Option<String>, Self)>) -> Self {
+        let ends = parts.iter().scan(0, |end, (_, part)| {
+            *end += part.len();
+            Some(*end)
+        });
+        Self::new(Chain { ends: ends.collect(), parts })
     }
 
     pub fn len(&self) -> usize {
-        self.records.len()
+        self.indices.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -48,50 +75,38 @@ impl Dataset {
     }
 
     pub fn get(&self, index: usize) -> Result<Record> {
-        Ok(self.records[index].clone())
+        self.records.get(*self.indices.get(index).with_context(|| format!("there is no record {index}"))?)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Result<Record>> + '_ {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// The records at `indices`, in that order.
+    /// The records at `indices`, in that order. Nothing is read or copied.
     pub fn select(&self, indices: &[usize]) -> Self {
-        Self::from_records(indices.iter().map(|&index| self.records[index].clone()).collect())
-    }
-
-    /// Decodes every image, reads every text view and runs `check` on every record, in parallel.
-    /// Fails with all bad rows at once or, if opened with `--skip-bad`, counts them and goes on.
-    pub fn checked(&self, check: impl Fn(&Record) -> Result<()> + Sync) -> Result<Self> {
-        self.iter().try_for_each(|record| check(&record?))?;
-        Ok(self.clone())
+        Self { indices: indices.iter().map(|&index| self.indices[index]).collect(), ..self.clone() }
     }
 }
 
-/// Writes records as JSON lines, with paths relative to the file.
-pub struct RecordWriter {}
+struct Chain {
+    parts: Vec<(Option<String>, Dataset)>,
+    ends: Vec<usize>,
+}
 
-impl RecordWriter {
-    /// Starts a file that appears, whole, on [`finish`](Self::finish).
-    pub fn create(_path: &Path) -> Result<Self> {
-        todo!()
+impl Records for Chain {
+    fn len(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
     }
 
-    /// Adds to a file in place, first dropping a last line that an interruption cut off.
-    pub fn append(_path: &Path) -> Result<Self> {
-        todo!()
-    }
-
-    pub fn write(&mut self, _record: &Record) -> Result<()> {
-        todo!()
-    }
-
-    /// Puts what was written on disk and returns the file's length in bytes.
-    pub fn flush(&mut self) -> Result<u64> {
-        todo!()
-    }
-
-    pub fn finish(self) -> Result<()> {
-        todo!()
+    fn get(&self, index: usize) -> Result<Record> {
+        let position = self.ends.partition_point(|&end| end <= index);
+        let (split, part) = &self.parts[position];
+        let mut record = part.get(index + part.len() - self.ends[position])?;
+        if let Some(split) = split {
+            // Each split may count its ids from 1.
+            record.id = format!("{split}/{}", record.id);
+            record.extra.insert("split".into(), split.as_str().into());
+        }
+        Ok(record)
     }
 }

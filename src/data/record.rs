@@ -3,11 +3,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::ImageSource;
+use super::image::digest;
+use super::{ImageSource, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -96,6 +97,7 @@ pub struct Record {
     pub relation: Relation,
     /// Rows of answers that go together, with one answer per question.
     pub answer_map: Vec<Vec<String>>,
+    /// Several captions stand one a line.
     pub caption: Option<String>,
     pub objects: Vec<Object>,
     pub source: Option<Source>,
@@ -118,9 +120,7 @@ impl Record {
         Ok(match &self.text {
             None => None,
             Some(TextView::Inline(text)) => Some(text.clone()),
-            Some(TextView::File(path)) => {
-                Some(std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?)
-            }
+            Some(TextView::File(path)) => Some(text::read_view(path)?),
         })
     }
 
@@ -128,8 +128,8 @@ impl Record {
     /// images, of their text. Splits and intervals treat such records as one.
     pub fn cluster(&self) -> Result<String> {
         if self.images.is_empty() {
-            let text = self.text_view()?.unwrap_or_else(|| self.id.clone());
-            return Ok(blake3::hash(text.as_bytes()).to_hex()[..16].to_owned());
+            let text = self.text_view()?.filter(|text| !text.is_empty());
+            return Ok(digest(text.as_ref().unwrap_or(&self.id).as_bytes()));
         }
         Ok(self.images.iter().map(ImageSource::digest).collect::<Result<Vec<_>>>()?.join("+"))
     }

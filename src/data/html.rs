@@ -1,0 +1,95 @@
+//! The text that a saved web page shows.
+
+use scraper::node::Element;
+use scraper::{Html, Node};
+
+const UNSEEN: &[&str] = &["script", "style", "noscript", "template", "iframe", "datalist", "defs", "desc"];
+const INLINE: &[&str] = &[
+    "a", "abbr", "b", "bdi", "bdo", "cite", "code", "data", "del", "dfn", "em", "font", "i", "ins", "kbd", "mark",
+    "q", "s", "samp", "small", "span", "strong", "sub", "sup", "time", "tspan", "u", "var", "wbr",
+];
+const SPACED: &[&str] = &["button", "img", "input", "label", "option", "select", "td", "th"];
+const HIDING_STYLES: &[&str] = &["display:none", "visibility:hidden", "visibility:collapse"];
+
+/// A line per block, with `|` between a table's cells, and without scripts, styles or hidden parts.
+pub fn visible_text(html: &str) -> String {
+    let page = Html::parse_document(html);
+    let mut text = String::new();
+    // An explicit stack, as pages can nest deeper than calls can. Each entry holds a node, whether
+    // its line breaks count, and what comes before it.
+    let mut stack = vec![(Some(page.tree.root()), false, "")];
+    while let Some((node, mut preformatted, before)) = stack.pop() {
+        text += before;
+        let Some(node) = node else { continue };
+        let mut is_row = false;
+        match node.value() {
+            Node::Text(words) if preformatted => text += words,
+            Node::Text(words) => text += &words.replace('\n', " "),
+            Node::Element(element) if is_hidden(element) => continue,
+            Node::Element(element) => {
+                text += gap(element);
+                text += label(element).unwrap_or_default();
+                stack.push((None, false, gap(element)));
+                preformatted |= element.name() == "pre";
+                is_row = element.name() == "tr";
+            }
+            _ => {}
+        }
+        if is_row {
+            let shown = node.children().filter(|cell| cell.value().as_element().is_some_and(|e| !is_hidden(e)));
+            let cells: Vec<_> = shown.enumerate().collect();
+            stack.extend(cells.into_iter().rev().map(|(i, cell)| (Some(cell), false, if i > 0 { " |" } else { "" })));
+        } else {
+            stack.extend(node.children().rev().map(|child| (Some(child), preformatted, "")));
+        }
+    }
+    let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn gap(element: &Element) -> &'static str {
+    match element.name() {
+        name if INLINE.contains(&name) => "",
+        name if SPACED.contains(&name) => " ",
+        _ => "\n",
+    }
+}
+
+/// The words that stand for a picture or fill a form field.
+fn label(element: &Element) -> Option<&str> {
+    match (element.name(), element.attr("type")) {
+        ("img", _) => element.attr("alt"),
+        ("input", Some("password" | "checkbox" | "radio")) => None,
+        ("input", _) => element.attr("value").filter(|value| !value.is_empty()).or(element.attr("placeholder")),
+        _ => None,
+    }
+}
+
+fn is_hidden(element: &Element) -> bool {
+    let style = element.attr("style").unwrap_or_default().to_lowercase().replace(char::is_whitespace, "");
+    UNSEEN.contains(&element.name())
+        || element.attr("hidden").is_some()
+        || element.attr("type").is_some_and(|kind| kind.eq_ignore_ascii_case("hidden"))
+        || (element.name() == "dialog" && element.attr("open").is_none())
+        || style.split(';').any(|rule| HIDING_STYLES.contains(&rule.trim_end_matches("!important")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_keeps_only_what_it_shows() {
+        let page = r#"<title>Shop</title><style>p { color: red }</style><script>let a = "<p>no</p>"</script>
+            <!-- no --><h1>Blue <b>m</b>ug &amp;
+            lid</h1><p hidden>no</p><div style="color: red; DISPLAY : none !important"><p>no</p></div>
+            <img src="data:image/png;base64,AAAA" alt="4 stars"><input type=hidden value=no><input value=2>
+            <table><tr><th></th><th>Price</th></tr> <tr><td>Mug</td> <td hidden>no</td> <td>$4</td></tr></table>"#;
+        assert_eq!(visible_text(page), "Shop\nBlue mug & lid\n4 stars 2\n| Price\nMug | $4");
+    }
+
+    #[test]
+    fn deep_nesting_does_not_overflow_the_stack() {
+        assert_eq!(visible_text(&format!("{}deep", "<span>".repeat(20_000))), "deep");
+    }
+}
