@@ -11,7 +11,11 @@ use serde::de::DeserializeOwned;
 /// Refuses to go on where `path` already holds results and the user did not ask to replace them.
 pub fn refuse_existing(path: &Path, overwrite: bool) -> Result<()> {
     let taken = fs::read_dir(path).map_or(path.exists(), |mut entries| entries.next().is_some());
-    ensure!(overwrite || !taken, "{} already exists; choose another --out or pass --overwrite", path.display());
+    ensure!(
+        overwrite || !taken,
+        "{} already exists; choose another --out or pass --overwrite",
+        path.display()
+    );
     Ok(())
 }
 

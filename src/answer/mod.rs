@@ -22,7 +22,8 @@ pub fn is_correct(answer: &str, gold: &[String]) -> bool {
 pub fn corresponds(answer_map: &[Vec<String>], first: (usize, &str), second: (usize, &str)) -> Option<bool> {
     let fits = |row: &Vec<String>, (index, answer): (usize, &str)| same(&row[index], answer);
     let known = |side| answer_map.iter().any(|row| fits(row, side));
-    (known(first) && known(second)).then(|| answer_map.iter().any(|row| fits(row, first) && fits(row, second)))
+    (known(first) && known(second))
+        .then(|| answer_map.iter().any(|row| fits(row, first) && fits(row, second)))
 }
 
 /// Whether `reply` is an answer of the kind asked for and nothing more, right or wrong; with

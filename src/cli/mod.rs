@@ -1,6 +1,8 @@
 //! Arguments in, one library call, results out.
 
+mod convert;
 pub mod model;
+mod split;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -24,11 +26,19 @@ enum Command {
 }
 
 #[derive(Subcommand)]
-enum DataCommand {}
+enum DataCommand {
+    /// Write any supported layout as JSONL records
+    Convert(convert::Args),
+    /// Divide records into training and test files, by image
+    Split(split::Args),
+}
 
 fn run(command: Command) -> Result<()> {
     match command {
-        Command::Data(command) => match command {},
+        Command::Data(command) => match command {
+            DataCommand::Convert(args) => convert::run(args),
+            DataCommand::Split(args) => split::run(args),
+        },
     }
 }
 

@@ -70,7 +70,9 @@ impl Dataset {
         ids.retain(|(_, index)| !bad.contains_key(index));
         ids.par_sort_unstable();
         for same in ids.chunk_by(|a, b| a.0 == b.0) {
-            bad.extend(same[1..].iter().filter_map(|&(_, index)| Some((index, self.repeat(same[0].1, index)?))));
+            bad.extend(
+                same[1..].iter().filter_map(|&(_, index)| Some((index, self.repeat(same[0].1, index)?))),
+            );
         }
         bad
     }
@@ -79,7 +81,10 @@ impl Dataset {
     fn repeat(&self, first: usize, later: usize) -> Option<String> {
         let (first, later) = (self.get(first).ok()?, self.get(later).ok()?);
         (first.id == later.id).then(|| {
-            format!("{}: duplicate id `{}`, first in {}; give each its own", later.origin, later.id, first.origin)
+            format!(
+                "{}: duplicate id `{}`, first in {}; give each its own",
+                later.origin, later.id, first.origin
+            )
         })
     }
 

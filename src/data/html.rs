@@ -5,8 +5,8 @@ use scraper::{Html, Node};
 
 const UNSEEN: &[&str] = &["script", "style", "noscript", "template", "iframe", "datalist", "defs", "desc"];
 const INLINE: &[&str] = &[
-    "a", "abbr", "b", "bdi", "bdo", "cite", "code", "data", "del", "dfn", "em", "font", "i", "ins", "kbd", "mark",
-    "q", "s", "samp", "small", "span", "strong", "sub", "sup", "time", "tspan", "u", "var", "wbr",
+    "a", "abbr", "b", "bdi", "bdo", "cite", "code", "data", "del", "dfn", "em", "font", "i", "ins", "kbd",
+    "mark", "q", "s", "samp", "small", "span", "strong", "sub", "sup", "time", "tspan", "u", "var", "wbr",
 ];
 const SPACED: &[&str] = &["button", "img", "input", "label", "option", "select", "td", "th"];
 const HIDING_STYLES: &[&str] = &["display:none", "visibility:hidden", "visibility:collapse"];
@@ -36,9 +36,12 @@ pub fn visible_text(html: &str) -> String {
             _ => {}
         }
         if is_row {
-            let shown = node.children().filter(|cell| cell.value().as_element().is_some_and(|e| !is_hidden(e)));
+            let shown =
+                node.children().filter(|cell| cell.value().as_element().is_some_and(|e| !is_hidden(e)));
             let cells: Vec<_> = shown.enumerate().collect();
-            stack.extend(cells.into_iter().rev().map(|(i, cell)| (Some(cell), false, if i > 0 { " |" } else { "" })));
+            stack.extend(
+                cells.into_iter().rev().map(|(i, cell)| (Some(cell), false, if i > 0 { " |" } else { "" })),
+            );
         } else {
             stack.extend(node.children().rev().map(|child| (Some(child), preformatted, "")));
         }
@@ -60,7 +63,9 @@ fn label(element: &Element) -> Option<&str> {
     match (element.name(), element.attr("type")) {
         ("img", _) => element.attr("alt"),
         ("input", Some("password" | "checkbox" | "radio")) => None,
-        ("input", _) => element.attr("value").filter(|value| !value.is_empty()).or(element.attr("placeholder")),
+        ("input", _) => {
+            element.attr("value").filter(|value| !value.is_empty()).or(element.attr("placeholder"))
+        }
         _ => None,
     }
 }

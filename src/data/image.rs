@@ -31,7 +31,10 @@ pub struct EmbeddedImage {
 }
 
 impl ImageSource {
-    pub(super) fn embedded(place: String, read: impl Fn() -> Result<Vec<u8>> + Send + Sync + 'static) -> Self {
+    pub(super) fn embedded(
+        place: String,
+        read: impl Fn() -> Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
         Self::Embedded(EmbeddedImage { place: place.into(), read: Arc::new(read) })
     }
 

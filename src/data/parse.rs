@@ -166,14 +166,21 @@ fn label(value: Value, choices: &[String]) -> Result<Option<String>> {
         })
     };
     let by_letter = match given.trim_matches(['(', ')', '.']).as_bytes() {
-        [letter] if letter.is_ascii_alphabetic() => choices.get(usize::from(letter.to_ascii_lowercase() - b'a')),
+        [letter] if letter.is_ascii_alphabetic() => {
+            choices.get(usize::from(letter.to_ascii_lowercase() - b'a'))
+        }
         _ => None,
     };
     // A capital letter is an option's letter sooner than the text "a" in another case.
-    let found = if given.to_uppercase() == given { by_letter.or_else(by_text) } else { by_text().or(by_letter) };
+    let found =
+        if given.to_uppercase() == given { by_letter.or_else(by_text) } else { by_text().or(by_letter) };
     let found = found.with_context(|| {
-        let index = if number.is_some() { ", or pass --map answer_index=COLUMN if it counts from 0" } else { "" };
-        format!("`{given}` is not one of the choices {}; give its text or letter{index}", excerpt(&choices.into()))
+        let index =
+            if number.is_some() { ", or pass --map answer_index=COLUMN if it counts from 0" } else { "" };
+        format!(
+            "`{given}` is not one of the choices {}; give its text or letter{index}",
+            excerpt(&choices.into())
+        )
     })?;
     Ok(Some(found.clone()))
 }
@@ -195,9 +202,14 @@ fn check_relation(relation: Relation, questions: &[Question]) -> Result<()> {
 
 fn answer_map(rows: Vec<Value>, questions: &[Question]) -> Result<Vec<Vec<String>>> {
     let parse = |row: Value| {
-        let answers = row.as_array().filter(|answers| answers.len() == questions.len()).with_context(|| {
-            format!("{} must list one answer for each of the {} questions", excerpt(&row), questions.len())
-        })?;
+        let answers =
+            row.as_array().filter(|answers| answers.len() == questions.len()).with_context(|| {
+                format!(
+                    "{} must list one answer for each of the {} questions",
+                    excerpt(&row),
+                    questions.len()
+                )
+            })?;
         let parse_answer = |(answer, question): (&Value, &Question)| {
             label(answer.clone(), &question.choices)?.with_context(|| format!("{row} has an empty answer"))
         };

@@ -29,7 +29,8 @@ pub fn bases(file: &Path) -> Vec<PathBuf> {
 
 /// Where `written` leads: under the first of `bases` that has it, or else under the first.
 pub fn resolve(written: &str, bases: &[PathBuf]) -> Result<PathBuf> {
-    let is_address = ["http://", "https://", "s3://", "gs://"].iter().any(|scheme| written.starts_with(scheme));
+    let is_address =
+        ["http://", "https://", "s3://", "gs://"].iter().any(|scheme| written.starts_with(scheme));
     ensure!(!is_address, "{written} is an address; download the file and give its path");
     let on_drive = matches!(written.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'\\' | b'/', ..]);
     ensure!(cfg!(windows) || !on_drive, "{written} is on a Windows drive; make it relative to the data file");

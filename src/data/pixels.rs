@@ -80,7 +80,8 @@ fn flatten(image: RgbaImage) -> RgbImage {
 fn background(image: &RgbaImage) -> u8 {
     let (mut all, mut light, mut dark) = (0u64, 0, 0);
     for pair in image.as_chunks::<4>().0.windows(2).filter(|pair| pair[0][3].min(pair[1][3]) < 255) {
-        let [red, green, blue, alpha] = if pair[0][3] > pair[1][3] { pair[0] } else { pair[1] }.map(u64::from);
+        let [red, green, blue, alpha] =
+            if pair[0][3] > pair[1][3] { pair[0] } else { pair[1] }.map(u64::from);
         let brightness = (2 * red + 5 * green + blue) / 8;
         all += alpha;
         light += if brightness > 215 { alpha } else { 0 };

@@ -19,7 +19,10 @@ pub fn named_in(name: &str) -> Option<String> {
         Regex::new(r"^(mini)?(train(ing|val)?|val(id|idation)?|dev|test(ing|dev)?)(mini|\d+k?)?$")
             .expect("the pattern is valid")
     });
-    name.to_lowercase().split(|c: char| !c.is_alphanumeric()).rfind(|word| SPLIT.is_match(word)).map(Into::into)
+    name.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .rfind(|word| SPLIT.is_match(word))
+        .map(Into::into)
 }
 
 /// The split that the nearest of a file's folders below `root` is named after.

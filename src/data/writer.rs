@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 use tempfile::TempPath;
 
 use super::paths::{RelativePaths, folder_of, stem};
-use super::{Question, Record, Relation, TextView};
+use super::{Dataset, ImageSource, Question, Record, Relation, TextView};
+use crate::progress::Progress;
 
 /// Writes records as JSON lines, with paths relative to the file. Embedded images become files in
 /// a folder beside it: `pairs_images/` for `pairs.jsonl`.
@@ -26,7 +27,8 @@ impl RecordWriter {
     pub fn create(path: &Path) -> Result<Self> {
         Self::start(path, |folder| {
             // `File::create_new` gives the usual permissions, where a temporary file would be private.
-            let (file, draft) = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?.into_parts();
+            let (file, draft) =
+                tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?.into_parts();
             Ok((file, Some(draft)))
         })
     }
@@ -100,6 +102,33 @@ impl RecordWriter {
             ("benchmark", json!(record.benchmark)),
         ];
         Ok(object(fields, &record.extra))
+    }
+}
+
+impl Dataset {
+    /// Writes every record to `path` after `edit`, and warns of images that are not there.
+    pub fn save(&self, path: &Path, edit: impl Fn(&mut Record)) -> Result<()> {
+        let mut writer = RecordWriter::create(path)?;
+        let mut progress = Progress::new("Writing", self.len());
+        let (mut missing, mut example) = (0, None);
+        for record in self.iter() {
+            let mut record = record?;
+            edit(&mut record);
+            writer.write(&record).with_context(|| record.origin.to_string())?;
+            let is_missing = |image: &ImageSource| matches!(image, ImageSource::File(file) if !file.exists());
+            if let Some(image) = record.images.into_iter().find(is_missing) {
+                missing += 1;
+                example.get_or_insert(image);
+            }
+            progress.advance(1);
+        }
+        if let Some(image) = example {
+            progress.note(&format!(
+                "warning: {missing} records name an image that is not there, such as {image}; \
+                 --image-dir says where the images are"
+            ));
+        }
+        writer.finish()
     }
 }
 

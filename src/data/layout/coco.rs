@@ -60,7 +60,8 @@ pub fn find(folder: &Path) -> BTreeMap<String, Vec<PathBuf>> {
             splits.entry(split).or_default().push(file);
         }
     };
-    let annotations = if own_name == Some("annotations") { folder.to_owned() } else { folder.join("annotations") };
+    let annotations =
+        if own_name == Some("annotations") { folder.to_owned() } else { folder.join("annotations") };
     annotations.read_dir().into_iter().flatten().flatten().for_each(|entry| add(entry.path()));
     for kind in ["captions", "instances"] {
         add(folder_of(folder).join(format!("annotations/{kind}_{}.json", own_name.unwrap_or_default())));
@@ -89,10 +90,13 @@ pub fn open(files: &[PathBuf], options: &DataOptions) -> Result<Dataset> {
                 });
             }
         }
-        let labels: HashMap<_, _> = categories.into_iter().map(|category| (category.id, category.name)).collect();
+        let labels: HashMap<_, _> =
+            categories.into_iter().map(|category| (category.id, category.name)).collect();
         for (annotation, number) in annotations.into_iter().zip(1..) {
-            let unknown = |what| format!("{}: annotation {number} names {what} that is not listed", file.display());
-            let record = &mut records[*positions.get(&annotation.image_id).with_context(|| unknown("an image"))?];
+            let unknown =
+                |what| format!("{}: annotation {number} names {what} that is not listed", file.display());
+            let record =
+                &mut records[*positions.get(&annotation.image_id).with_context(|| unknown("an image"))?];
             if let Some(caption) = annotation.caption {
                 let earlier = record.caption.take().map(|earlier| earlier + "\n").unwrap_or_default();
                 record.caption = Some(earlier + caption.trim());
@@ -109,8 +113,10 @@ pub fn open(files: &[PathBuf], options: &DataOptions) -> Result<Dataset> {
 fn image_bases(file: &Path, options: &DataOptions) -> Vec<PathBuf> {
     let split = split_of(file).unwrap_or_default();
     let beside = folder_of(file);
-    let above = if beside.ends_with("annotations") { folder_of(beside).to_owned() } else { beside.join("..") };
+    let above =
+        if beside.ends_with("annotations") { folder_of(beside).to_owned() } else { beside.join("..") };
     let roots = options.image_dir.clone().map_or(vec![above, beside.to_owned()], |folder| vec![folder]);
-    let below = |root: PathBuf| [root.join(&split), root.join("images").join(&split), root.join("images"), root];
+    let below =
+        |root: PathBuf| [root.join(&split), root.join("images").join(&split), root.join("images"), root];
     roots.into_iter().flat_map(below).collect()
 }

@@ -63,7 +63,10 @@ pub fn apply_map(row: &mut Row, map: &[ColumnMap]) {
     let mut fields = BTreeMap::<_, Vec<_>>::new();
     let columns: Vec<_> = map.iter().map(|entry| find_column(row, &entry.column)).collect();
     for (entry, column) in map.iter().zip(&columns) {
-        fields.entry(&entry.field).or_default().push(column.as_ref().map_or(Value::Null, |c| row.get(c).clone()));
+        fields
+            .entry(&entry.field)
+            .or_default()
+            .push(column.as_ref().map_or(Value::Null, |c| row.get(c).clone()));
     }
     row.0.retain(|name, _| !columns.iter().flatten().any(|column| column == name));
     for (field, mut values) in fields {
@@ -99,7 +102,8 @@ pub fn adapt(row: &mut Row) -> Result<()> {
 /// Gives fields their own spelling, so that `Answer` is not carried along as an unknown field.
 fn respell(fields: &mut Map<String, Value>) -> Result<()> {
     let is_question = fields.keys().any(|name| name.trim().eq_ignore_ascii_case("question"));
-    let is_paired = fields.keys().any(|name| name.ends_with('2') && field_name(name).is_some_and(|f| f == "question_2"));
+    let is_paired =
+        fields.keys().any(|name| name.ends_with('2') && field_name(name).is_some_and(|f| f == "question_2"));
     let spelling = |name: &String| match snake_case(name).as_str() {
         _ if FIELDS.contains(&name.as_str()) => None,
         "answers" if is_question && !fields.contains_key("answer") => Some("answer".to_owned()),
