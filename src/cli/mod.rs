@@ -3,6 +3,7 @@
 mod convert;
 pub mod model;
 mod split;
+mod synth;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -27,6 +28,8 @@ enum Command {
 
 #[derive(Subcommand)]
 enum DataCommand {
+    /// Draw charts, with pairs of questions that are right by construction
+    Synth(synth::Args),
     /// Write any supported layout as JSONL records
     Convert(convert::Args),
     /// Divide records into training and test files, by image
@@ -36,6 +39,7 @@ enum DataCommand {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Data(command) => match command {
+            DataCommand::Synth(args) => synth::run(args),
             DataCommand::Convert(args) => convert::run(args),
             DataCommand::Split(args) => split::run(args),
         },
