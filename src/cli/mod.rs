@@ -2,6 +2,7 @@
 
 mod convert;
 pub mod model;
+mod pairs;
 mod split;
 mod synth;
 
@@ -30,6 +31,8 @@ enum Command {
 enum DataCommand {
     /// Draw charts, with pairs of questions that are right by construction
     Synth(synth::Args),
+    /// Derive pairs of equivalent questions from boxes or tables
+    Pairs(pairs::Args),
     /// Write any supported layout as JSONL records
     Convert(convert::Args),
     /// Divide records into training and test files, by image
@@ -40,6 +43,7 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Data(command) => match command {
             DataCommand::Synth(args) => synth::run(args),
+            DataCommand::Pairs(args) => pairs::run(args),
             DataCommand::Convert(args) => convert::run(args),
             DataCommand::Split(args) => split::run(args),
         },

@@ -3,7 +3,7 @@
 //! Every rule-made pair has this form. "Is A higher than B?" and "Which is lower, A or B?" each
 //! settle the claim "A is higher than B", so their labels and their `answer_map` follow from it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
@@ -121,6 +121,12 @@ impl Claim {
     pub fn asking(mut self, unknown: Unknown, answers: Answers) -> Self {
         self.open.push((unknown, answers));
         self
+    }
+
+    /// Equal for claims that say the same kind of thing about the same names, in either order.
+    pub fn gist(&self) -> (Family, BTreeSet<String>) {
+        let subjects = self.slots.iter().filter(|(slot, _)| ["a", "b", "measure"].contains(slot));
+        (self.family, subjects.map(|(_, text)| text.clone()).collect())
     }
 
     /// A claim that tells two different counts apart, where there are really `count` things.
