@@ -19,20 +19,21 @@ const MAX_EQUIVALENT_QUESTIONS: usize = 1000;
 pub const QUESTION_FIELDS: [&str; 6] =
     ["question", "choices", "answer", "answer_index", "candidate", "source_view"];
 
-/// Where a row's images and text files are.
-#[derive(Default)]
-pub struct Places {
+/// What a row needs of the file around it.
+pub struct Surroundings {
     pub image_bases: Vec<PathBuf>,
     pub text_bases: Vec<PathBuf>,
     pub store: Option<ImageStore>,
+    /// What stands before the row's number in a default id, where the data has several files.
+    pub id_prefix: String,
 }
 
-pub fn record(mut row: Row, origin: Origin, places: &Places) -> Result<Record> {
+pub fn record(mut row: Row, origin: Origin, around: &Surroundings) -> Result<Record> {
     let mut images = Vec::new();
     for image in one_or_many(row.take("image")) {
-        images.extend(image_sources(image, places)?);
+        images.extend(image_sources(image, around)?);
     }
-    let text = text_view(&mut row, places, images.is_empty())?;
+    let text = text_view(&mut row, around, images.is_empty())?;
     ensure!(
         !images.is_empty() || text.is_some(),
         "there is no view: give `image`, `text` or `text_file`, or name your column with --map image=COLUMN"
@@ -43,7 +44,7 @@ pub fn record(mut row: Row, origin: Origin, places: &Places) -> Result<Record> {
     let objects = serde_json::from_value(row.list("objects")?.into()).context("`objects`")?;
     row.0.retain(|_, value| !table::holds_embedded(value));
     Ok(Record {
-        id: row.text("id")?.unwrap_or_else(|| origin.row.to_string()),
+        id: row.text("id")?.unwrap_or_else(|| format!("{}{}", around.id_prefix, origin.row)),
         category: row.text("category")?,
         answer_map: answer_map(row.list("answer_map")?, &questions).context("`answer_map`")?,
         caption: texts(one_or_many(row.take("caption"))).context("`caption`")?.reduce(|a, b| a + "\n" + &b),
@@ -63,7 +64,7 @@ fn texts(values: Vec<Value>) -> Result<impl Iterator<Item = String>> {
     Ok(values.into_iter().map(row::text).collect::<Result<Vec<_>>>()?.into_iter().flatten())
 }
 
-fn image_sources(value: Value, places: &Places) -> Result<Vec<ImageSource>> {
+fn image_sources(value: Value, around: &Surroundings) -> Result<Vec<ImageSource>> {
     // Hugging Face's image column is a struct of `bytes` and `path`.
     let value = match value {
         Value::Object(mut image) if image.contains_key("bytes") || image.contains_key("path") => {
@@ -72,7 +73,7 @@ fn image_sources(value: Value, places: &Places) -> Result<Vec<ImageSource>> {
         }
         other => other,
     };
-    if let (Some(key), Some(store)) = (value.get(table::EMBEDDED), &places.store) {
+    if let (Some(key), Some(store)) = (value.get(table::EMBEDDED), &around.store) {
         return store(key);
     }
     let Some(written) = row::text(value).context("`image`")? else { return Ok(Vec::new()) };
@@ -81,19 +82,19 @@ fn image_sources(value: Value, places: &Places) -> Result<Vec<ImageSource>> {
             let bytes = BASE64_STANDARD.decode(encoded).context("`image` is not valid base64")?;
             ImageSource::embedded(format!("data:{}", digest(&bytes)), move || Ok(bytes.clone()))
         }
-        None => ImageSource::File(paths::resolve(&written, &places.image_bases)?),
+        None => ImageSource::File(paths::resolve(&written, &around.image_bases)?),
     }])
 }
 
 /// An empty text counts only as the sole view, of a question that needs none.
-fn text_view(row: &mut Row, places: &Places, is_sole_view: bool) -> Result<Option<TextView>> {
+fn text_view(row: &mut Row, around: &Surroundings, is_sole_view: bool) -> Result<Option<TextView>> {
     let inline = match row.take("text") {
         Value::String(text) => Some(text),
         other => row::text(other).context("`text`")?,
     };
     let is_blank = inline.as_ref().is_none_or(|text| text.trim().is_empty());
     Ok(match row.text("text_file")? {
-        Some(file) if is_blank => Some(TextView::File(paths::resolve(&file, &places.text_bases)?)),
+        Some(file) if is_blank => Some(TextView::File(paths::resolve(&file, &around.text_bases)?)),
         Some(_) => bail!("there is both `text` and `text_file`; keep one"),
         None => inline.filter(|_| is_sole_view || !is_blank).map(TextView::Inline),
     })

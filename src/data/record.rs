@@ -79,13 +79,16 @@ pub struct Source {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
     pub file: PathBuf,
-    /// Counted from 1.
+    /// Counted from 1; 0 where the file is the record.
     pub row: usize,
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, row {}", self.file.display(), self.row)
+        match self.row {
+            0 => self.file.display().fmt(f),
+            row => write!(f, "{}, row {row}", self.file.display()),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::list_literal;
+use super::parse::QUESTION_FIELDS;
 
 #[derive(Clone, Debug, Default)]
 pub struct Row(pub Map<String, Value>);
@@ -59,8 +60,18 @@ impl Row {
         list.with_context(|| format!(r#"`{name}` must be a list, as in ["a", "b"], not {}"#, excerpt(&value)))
     }
 
-    pub fn parsed<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
-        serde_json::from_value(self.take(name)).with_context(|| format!("`{name}`"))
+    /// Puts text before and after the question.
+    pub fn frame_question(&mut self, before: &str, after: &str) -> Result<()> {
+        let question = self.required_text("question")?;
+        self.set("question", format!("{before}{question}{after}"));
+        Ok(())
+    }
+
+    /// Moves the question's fields into `questions`, with `extra` as fields of the question.
+    pub fn nest_question(&mut self, extra: &[&str]) {
+        let fields = QUESTION_FIELDS.iter().chain(extra).map(|&name| (name.to_owned(), self.take(name)));
+        let question: Map<_, _> = fields.filter(|(_, value)| !value.is_null()).collect();
+        self.set("questions", vec![question]);
     }
 
     /// One of an enum's names, in any case.

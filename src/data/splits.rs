@@ -36,12 +36,12 @@ pub fn choose<T>(
     splits: &BTreeMap<String, T>,
     options: &DataOptions,
     preferred: &[&str],
-    open: impl Fn(&str, &T) -> Result<Dataset>,
+    open: impl Fn(&T) -> Result<Dataset>,
 ) -> Result<Dataset> {
     let data = options.data.display();
     let names: Vec<_> = splits.keys().map(String::as_str).collect();
     let listed = names.join(", ");
-    let open = |name: &str| open(name, &splits[name]);
+    let open = |name: &str| open(&splits[name]);
     match options.split.as_deref() {
         Some(wanted) if wanted != ALL => match matching(&names, wanted)[..] {
             [name] => open(name),
@@ -94,7 +94,7 @@ pub fn choose_rows(dataset: Dataset, options: &DataOptions, preferred: &[&str]) 
         }
     }
     // A bad row may belong to any split, so it is reported with whichever is chosen.
-    choose(&splits, options, preferred, |_, rows| {
+    choose(&splits, options, preferred, |rows| {
         let mut rows = [&rows[..], &unreadable].concat();
         rows.sort_unstable();
         Ok(dataset.select(&rows))

@@ -1,14 +1,14 @@
 //! JSON lines, indexed where they lie.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read, Seek};
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
-use super::{Line, Table};
+use super::{Line, Table, open_text};
 use crate::data::row::Row;
 use crate::data::text::NOT_UTF8;
 
@@ -16,8 +16,8 @@ pub const MAX_ROW_BYTES: u64 = 64 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn open(path: &Path) -> Result<Table> {
-    let mut reader = BufReader::with_capacity(1 << 16, File::open(path)?);
-    let (mut lines, mut buffer, mut end) = (Vec::new(), Vec::new(), 0);
+    let mut reader = open_text(path)?;
+    let (mut lines, mut buffer, mut end) = (Vec::new(), Vec::new(), reader.stream_position()?);
     for number in 1.. {
         buffer.clear();
         let length = reader.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', &mut buffer)? as u64;
@@ -32,7 +32,7 @@ pub fn open(path: &Path) -> Result<Table> {
             lines.push(Line { start: end - content.len() as u64, length: content.len() as u32, number });
         }
     }
-    Ok(Table { file: reader.into_inner().into(), lines, broken: HashMap::new(), store: None })
+    Ok(Table { file: Mutex::new(Box::new(reader.into_inner())), lines, broken: HashMap::new(), store: None })
 }
 
 pub fn parse(line: &[u8]) -> Result<Row> {

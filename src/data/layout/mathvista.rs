@@ -1,0 +1,27 @@
+//! MathVista: `testmini.json`, keyed by id, beside `images/`, or the Parquet copy.
+
+use anyhow::Result;
+
+use super::{Layout, show_unit};
+use crate::data::Format;
+use crate::data::row::Row;
+
+pub const LAYOUT: Layout = Layout {
+    format: Format::Mathvista,
+    benchmark: Some("mathvista"),
+    recognises: |row| row.has(&["pid", "question", "answer_type"]),
+    image_folders: &[],
+    adapter: |_| Ok(Box::new(adapt)),
+};
+
+fn adapt(row: &mut Row) -> Result<()> {
+    row.rename("pid", "id");
+    row.rename("decoded_image", "image");
+    row.discard(&["query"]);
+    row.set("category", row.get("metadata").get("task").cloned());
+    // Parquet holds it as a float.
+    row.set("precision", row.get("precision").as_f64().map(|places| places as u64));
+    show_unit(row)?;
+    row.nest_question(&["precision", "answer_type", "question_type", "unit"]);
+    Ok(())
+}
