@@ -1,8 +1,10 @@
 //! Arguments in, one library call, results out.
 
+mod check;
 mod convert;
 pub mod model;
 mod pairs;
+mod optional_model;
 mod split;
 mod synth;
 
@@ -35,6 +37,8 @@ enum DataCommand {
     Pairs(pairs::Args),
     /// Write any supported layout as JSONL records
     Convert(convert::Args),
+    /// Decode every image, list the bad rows and show what the data holds
+    Check(check::Args),
     /// Divide records into training and test files, by image
     Split(split::Args),
 }
@@ -45,6 +49,7 @@ fn run(command: Command) -> Result<()> {
             DataCommand::Synth(args) => synth::run(args),
             DataCommand::Pairs(args) => pairs::run(args),
             DataCommand::Convert(args) => convert::run(args),
+            DataCommand::Check(args) => check::run(args),
             DataCommand::Split(args) => split::run(args),
         },
     }

@@ -46,7 +46,11 @@ fn open_folder(root: &Path, options: &DataOptions, preferred: &[&str]) -> Result
     if may_be(Format::Coco) && !annotations.is_empty() {
         return splits::choose(&annotations, options, preferred, |files| coco::open(files, options));
     }
-    ensure!(options.format != Some(Format::Coco), "{} has no annotations/instances_SPLIT.json", root.display());
+    ensure!(
+        options.format != Some(Format::Coco),
+        "{} has no annotations/instances_SPLIT.json",
+        root.display()
+    );
 
     let mut files = list_files(root)?;
     if options.format == Some(Format::Pdf) {
@@ -71,11 +75,14 @@ fn open_folder(root: &Path, options: &DataOptions, preferred: &[&str]) -> Result
 fn list_files(root: &Path) -> Result<Vec<PathBuf>> {
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_page = |page| ["html", "htm"].iter().any(|kind| entry.path().with_file_name(format!("{page}.{kind}")).exists());
+        let is_page = |page| {
+            ["html", "htm"].iter().any(|kind| entry.path().with_file_name(format!("{page}.{kind}")).exists())
+        };
         entry.depth() == 0 || !(name.starts_with('.') || name.strip_suffix("_files").is_some_and(is_page))
     };
     let mut files = Vec::new();
-    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted)
+    {
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {}
             Ok(entry) => files.push(entry.into_path()),
@@ -93,12 +100,16 @@ fn list_files(root: &Path) -> Result<Vec<PathBuf>> {
 /// The files that hold a folder's rows, all of one kind.
 fn data_files(root: &Path, files: &[PathBuf], format: Option<Format>) -> Vec<PathBuf> {
     let named_kind = format.filter(|format| table::KINDS.iter().any(|(_, kind)| kind == format));
-    let image_names: HashSet<_> = files.iter().filter(|file| is_image(file)).map(|file| file.file_stem()).collect();
+    let image_names: HashSet<_> =
+        files.iter().filter(|file| is_image(file)).map(|file| file.file_stem()).collect();
     let tables = files.iter().filter(|file| match table::kind(file) {
         Some(kind) if named_kind.is_some_and(|named| named != kind) => false,
         Some(Format::Parquet | Format::Jsonl) => true,
         // A file named like an image is about that image.
-        Some(_) => !image_names.contains(&file.file_stem()) && !image_names.contains(&Path::new(&stem(file)).file_stem()),
+        Some(_) => {
+            !image_names.contains(&file.file_stem())
+                && !image_names.contains(&Path::new(&stem(file)).file_stem())
+        }
         None => false,
     });
     let tables: Vec<_> = tables.collect();
@@ -123,7 +134,12 @@ fn data_files(root: &Path, files: &[PathBuf], format: Option<Format>) -> Vec<Pat
     found.into_iter().filter(|file| Some(rank(file)) == best).cloned().collect()
 }
 
-fn open_data_files(root: &Path, files: Vec<PathBuf>, options: &DataOptions, preferred: &[&str]) -> Result<Dataset> {
+fn open_data_files(
+    root: &Path,
+    files: Vec<PathBuf>,
+    options: &DataOptions,
+    preferred: &[&str],
+) -> Result<Dataset> {
     let open = |files: &Vec<PathBuf>| {
         let folders: BTreeSet<_> = files.iter().map(|file| folder_of(file).display().to_string()).collect();
         let listed = || Vec::from_iter(folders.iter().cloned()).join(", ");

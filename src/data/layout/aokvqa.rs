@@ -6,7 +6,7 @@ use super::Layout;
 use crate::data::Format;
 use crate::data::row::Row;
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::Aokvqa,
     benchmark: Some("aokvqa"),
     recognises: |row| row.has(&["question", "choices", "difficult_direct_answer"]),

@@ -14,7 +14,7 @@ use crate::data::text::read_table;
 /// Who wrote a question, in the order of HuggingFaceM4's `human_or_machine`.
 const AUTHORS: [&str; 2] = ["human", "augmented"];
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::Chartqa,
     benchmark: Some("chartqa"),
     recognises: |row| {

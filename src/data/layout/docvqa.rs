@@ -6,7 +6,7 @@ use super::Layout;
 use crate::data::Format;
 use crate::data::row::Row;
 
-pub const DOCVQA: Layout = Layout {
+pub(super) const DOCVQA: Layout = Layout {
     format: Format::Docvqa,
     benchmark: Some("docvqa"),
     recognises: |row| row.has(&["questionId", "question", "image"]),
@@ -14,10 +14,12 @@ pub const DOCVQA: Layout = Layout {
     adapter: |_| Ok(Box::new(adapt)),
 };
 
-pub const INFOVQA: Layout = Layout {
+pub(super) const INFOVQA: Layout = Layout {
     format: Format::Infovqa,
     benchmark: Some("infovqa"),
-    recognises: |row| row.has(&["questionId", "question"]) && (row.has(&["image_local_name"]) || row.has(&["ocr"])),
+    recognises: |row| {
+        row.has(&["questionId", "question"]) && (row.has(&["image_local_name"]) || row.has(&["ocr"]))
+    },
     image_folders: &["infographicsvqa_images", "infographicVQA_images", "images"],
     ..DOCVQA
 };

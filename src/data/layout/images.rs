@@ -53,21 +53,28 @@ pub fn open(root: &Path, files: &[PathBuf], options: &DataOptions, preferred: &[
     for file in files.iter().filter(|file| is_image(file) || is_pdf(file)) {
         // Both `a.txt` and `a.png.txt` belong to `a.png`.
         let beside = |kind: &str| {
-            let found = [file.clone(), file.with_extension("")].map(|name| texts.get(&(name, kind.to_owned())));
+            let found =
+                [file.clone(), file.with_extension("")].map(|name| texts.get(&(name, kind.to_owned())));
             found.into_iter().flatten().next().copied().filter(|_| is_image(file))
         };
         let (text, table) = (TEXT_EXTENSIONS.into_iter().find_map(beside), beside("csv"));
         used.extend([Some(file), text, table].into_iter().flatten());
         shown.push((file, Content::Image { text: text.cloned(), table: table.cloned() }));
     }
-    let unused: Vec<_> = files.iter().filter(|file| !used.contains(file)).map(|file| name(file, root)).collect();
+    let unused: Vec<_> =
+        files.iter().filter(|file| !used.contains(file)).map(|file| name(file, root)).collect();
     let more = if unused.len() > LISTED { ", ..." } else { "" };
     let list = format!("{}{more}", unused[..unused.len().min(LISTED)].join(", "));
     match (shown.is_empty(), unused.len()) {
         (true, 0) => bail!("{} is empty", root.display()),
-        (true, _) => bail!("{} holds no images, PDFs or known data files; name the file to read: {list}", root.display()),
+        (true, _) => bail!(
+            "{} holds no images, PDFs or known data files; name the file to read: {list}",
+            root.display()
+        ),
         (false, 0) => {}
-        (false, count) => eprintln!("Not using {count} of {} files, being no image or text view: {list}", files.len()),
+        (false, count) => {
+            eprintln!("Not using {count} of {} files, being no image or text view: {list}", files.len())
+        }
     }
 
     let open = |shown: &Vec<(&PathBuf, Content)>| {
@@ -91,7 +98,9 @@ pub fn open(root: &Path, files: &[PathBuf], options: &DataOptions, preferred: &[
 
 fn pages(file: &Path) -> Vec<Content> {
     match pdf::page_texts(file) {
-        Ok(texts) => texts.into_iter().zip(1..).map(|(text, number)| Content::Page { number, text }).collect(),
+        Ok(texts) => {
+            texts.into_iter().zip(1..).map(|(text, number)| Content::Page { number, text }).collect()
+        }
         Err(error) => vec![Content::Unreadable(format!("{error:#}"))],
     }
 }
@@ -114,7 +123,10 @@ impl Records for Folder {
                 record.images.push(ImageSource::File(file.clone()));
                 record.text = text.clone().map(TextView::File);
                 if let Some(table) = table {
-                    record.extra.insert("table".into(), read_table(table).with_context(|| record.origin.to_string())?);
+                    record.extra.insert(
+                        "table".into(),
+                        read_table(table).with_context(|| record.origin.to_string())?,
+                    );
                 }
             }
             Content::Page { number, text } => {

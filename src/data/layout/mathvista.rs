@@ -6,7 +6,7 @@ use super::{Layout, show_unit};
 use crate::data::Format;
 use crate::data::row::Row;
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::Mathvista,
     benchmark: Some("mathvista"),
     recognises: |row| row.has(&["pid", "question", "answer_type"]),

@@ -67,7 +67,8 @@ pub fn open_tables(files: &[PathBuf], options: &DataOptions) -> Result<Dataset> 
 
 fn open_table(file: &Path, id_prefix: String, options: &DataOptions) -> Result<Dataset> {
     let table = Table::open(file, options)?;
-    let sample: Vec<_> = (0..table.len().min(SAMPLE_ROWS)).filter_map(|index| table.row(index).ok()).collect();
+    let sample: Vec<_> =
+        (0..table.len().min(SAMPLE_ROWS)).filter_map(|index| table.row(index).ok()).collect();
     let layout = match options.format {
         Some(format) if table::KINDS.iter().all(|&(_, kind)| kind != format) => {
             LAYOUTS.iter().find(|layout| layout.format == format)
@@ -100,7 +101,8 @@ fn recognise(row: &Row) -> Option<&'static Layout> {
 }
 
 fn check_map(sample: &[Row], map: &[ColumnMap]) -> Result<()> {
-    let is_missing = |entry: &&ColumnMap| sample.iter().all(|row| plain::find_column(row, &entry.column).is_none());
+    let is_missing =
+        |entry: &&ColumnMap| sample.iter().all(|row| plain::find_column(row, &entry.column).is_none());
     if let (Some(entry), Some(row)) = (map.iter().find(is_missing), sample.first()) {
         let columns: Vec<_> = row.0.keys().map(String::as_str).collect();
         bail!("--map names the column `{}`, but the columns are {}", entry.column, columns.join(", "));

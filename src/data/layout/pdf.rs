@@ -15,7 +15,10 @@ const PAGE_EDGE: &str = "1650";
 pub fn page_texts(file: &Path) -> Result<Vec<String>> {
     let text = poppler("pdftotext", &["-layout", "-enc", "UTF-8", "-eol", "unix"], file, &["-"])?;
     let pages = String::from_utf8(text).context("pdftotext wrote text that is not UTF-8")?;
-    Ok(pages.split_terminator('\u{c}').map(|page| page.trim_start_matches('\n').trim_end().to_owned()).collect())
+    Ok(pages
+        .split_terminator('\u{c}')
+        .map(|page| page.trim_start_matches('\n').trim_end().to_owned())
+        .collect())
 }
 
 /// The page, counted from 1, drawn when it is needed.
@@ -30,13 +33,18 @@ pub fn page_image(file: &Path, page: usize) -> ImageSource {
 fn poppler(program: &str, options: &[&str], file: &Path, output: &[&str]) -> Result<Vec<u8>> {
     // An absolute path cannot be taken for an option.
     let file = std::path::absolute(file)?;
-    let done = match Command::new(program).args(options).arg(file).args(output).stdin(Stdio::null()).output() {
+    let done = match Command::new(program).args(options).arg(file).args(output).stdin(Stdio::null()).output()
+    {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bail!("PDFs need Poppler's {program}: `apt install poppler-utils` or `brew install poppler`")
         }
         other => other.with_context(|| format!("cannot run {program}"))?,
     };
     let complaint = String::from_utf8_lossy(&done.stderr);
-    ensure!(done.status.success(), "{program} cannot read it: {}", complaint.lines().last().unwrap_or_default());
+    ensure!(
+        done.status.success(),
+        "{program} cannot read it: {}",
+        complaint.lines().last().unwrap_or_default()
+    );
     Ok(done.stdout)
 }

@@ -15,7 +15,7 @@ use crate::data::row::Row;
 use crate::data::table::read_json;
 use crate::data::{Format, list_literal};
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::Scienceqa,
     benchmark: Some("scienceqa"),
     recognises: |row| row.has(&["question", "choices", "hint", "subject"]) && row.get("answer").is_u64(),
@@ -37,7 +37,8 @@ struct Readings {
 
 impl Readings {
     fn near(file: &Path, name: &str) -> Result<Self> {
-        let found = ["", ".."].map(|up| folder_of(file).join(up).join(name)).into_iter().find(|path| path.exists());
+        let found =
+            ["", ".."].map(|up| folder_of(file).join(up).join(name)).into_iter().find(|path| path.exists());
         found.map_or(Ok(Self::default()), |path| read_json(&path))
     }
 }
@@ -53,7 +54,8 @@ fn adapt(row: &mut Row, captions: &Readings, ocr: &Readings) -> Result<()> {
         row.set("text", hint);
         return Ok(());
     }
-    if let [Some(image), Some(id), Some(split)] = ["image", "id", "split"].map(|name| row.get(name).as_str()) {
+    if let [Some(image), Some(id), Some(split)] = ["image", "id", "split"].map(|name| row.get(name).as_str())
+    {
         let caption = captions.texts.get(id).map(|caption| (caption.clone(), &*captions.model));
         let words = ocr.texts.get(id).and_then(|boxes| words(boxes)).map(|words| (words, &*ocr.model));
         let (lines, models): (Vec<_>, Vec<_>) = caption.into_iter().chain(words).unzip();
@@ -70,7 +72,8 @@ fn adapt(row: &mut Row, captions: &Readings, ocr: &Readings) -> Result<()> {
 fn words(boxes: &str) -> Option<String> {
     static WORDS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"\]\], (['"].*?['"]), [-\d.e]+\)"#).expect("the pattern is valid"));
-    let literals = WORDS.captures_iter(boxes).filter_map(|found| list_literal::parse(&format!("[{}]", &found[1])));
+    let literals =
+        WORDS.captures_iter(boxes).filter_map(|found| list_literal::parse(&format!("[{}]", &found[1])));
     let literals: Vec<_> = literals.flatten().collect();
     let words: Vec<_> = literals.iter().filter_map(Value::as_str).collect();
     (!words.is_empty()).then(|| format!("Text in the image: {}", words.join("; ")))

@@ -14,7 +14,7 @@ pub const SUBSETS: [&str; 5] = ["replace_att", "replace_obj", "replace_rel", "sw
 
 const QUESTION: &str = "Which caption describes the image?";
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::SugarcrepePp,
     benchmark: Some("sugarcrepe_pp"),
     recognises: |row| row.has(&["filename", "caption", "caption2", "negative_caption"]),

@@ -7,7 +7,7 @@ use super::{Layout, show_unit};
 use crate::data::Format;
 use crate::data::row::Row;
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::Tabmwp,
     benchmark: Some("tabmwp"),
     recognises: |row| row.has(&["question", "table", "table_for_pd"]),

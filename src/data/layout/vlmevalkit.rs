@@ -11,7 +11,7 @@ use crate::data::table::EMBEDDED;
 /// How its files' names start, where they hold all that a benchmark's official metric needs.
 const BENCHMARKS: [&str; 5] = ["chartqa", "docvqa", "infovqa", "scienceqa", "vstar"];
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::Vlmevalkit,
     benchmark: None,
     recognises: |row| {

@@ -15,11 +15,12 @@ use crate::data::{Dataset, Format, ImageSource, Origin, Question, Record};
 /// The benchmark's categories, each a folder. The download has others that are no part of it.
 const CATEGORIES: [&str; 2] = ["direct_attributes", "relative_position"];
 
-pub const LAYOUT: Layout = Layout {
+pub(super) const LAYOUT: Layout = Layout {
     format: Format::Vstar,
     benchmark: Some("vstar"),
     recognises: |row| {
-        row.has(&["image", "question_id", "label"]) && row.get("text").as_str().is_some_and(|t| t.contains("(A)"))
+        row.has(&["image", "question_id", "label"])
+            && row.get("text").as_str().is_some_and(|t| t.contains("(A)"))
     },
     image_folders: &[],
     adapter: |_| Ok(Box::new(adapt)),
@@ -62,7 +63,8 @@ pub fn open_annotated(images: &[&PathBuf]) -> Result<Dataset> {
     let record = |image: &&PathBuf| {
         let file = image.with_extension("json");
         let Annotation { question, mut options } = read_json(&file)?;
-        let answer = options.first().cloned().with_context(|| format!("{} has no options", file.display()))?;
+        let answer =
+            options.first().cloned().with_context(|| format!("{} has no options", file.display()))?;
         let category = stem(folder_of(image));
         let id = format!("{category}/{}", stem(image));
         options.shuffle(&mut option_order(&id));
@@ -70,7 +72,12 @@ pub fn open_annotated(images: &[&PathBuf]) -> Result<Dataset> {
             id,
             images: vec![ImageSource::File(image.to_path_buf())],
             category: Some(category),
-            questions: vec![Question { question, choices: options, answer: vec![answer], ..Question::default() }],
+            questions: vec![Question {
+                question,
+                choices: options,
+                answer: vec![answer],
+                ..Question::default()
+            }],
             benchmark: LAYOUT.benchmark.map(Into::into),
             origin: Origin { file, row: 1 },
             ..Record::default()

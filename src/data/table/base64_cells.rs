@@ -78,6 +78,8 @@ impl Base64Cells {
         let cell = self.column.as_ref().and_then(|(column, _)| cells.get(*column)).unwrap_or_default();
         let list = list_literal::parse(cell);
         let encoded = list.as_ref().and_then(|list| list.get(nth)?.as_str()).unwrap_or(cell);
-        BASE64_STANDARD.decode(encoded.trim()).context("it is not valid base64; a spreadsheet may have cut it off")
+        BASE64_STANDARD
+            .decode(encoded.trim())
+            .context("it is not valid base64; a spreadsheet may have cut it off")
     }
 }

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::ByteRecord;
 use serde_json::{Map, Value};
 
-use super::spool::Spool;
 use super::base64_cells::Base64Cells;
+use super::spool::Spool;
 use super::{Table, open_text};
 use crate::data::layout::plain;
 use crate::data::text::NOT_UTF8;
@@ -44,7 +44,8 @@ pub fn open(path: &Path, options: &DataOptions) -> Result<Table> {
         let start = cells.position().context("a row has no position")?;
         raw.resize(usize::try_from(rows.position().byte() - start.byte())?, 0);
         file.read_exact(&mut raw)?;
-        let blank = raw.iter().take_while(|byte| b"\r\n".contains(byte)).filter(|&&byte| byte == b'\n').count();
+        let blank =
+            raw.iter().take_while(|byte| b"\r\n".contains(byte)).filter(|&&byte| byte == b'\n').count();
         let number = (start.line() as usize + blank).max(start.record() as usize + 1);
         if cells == header_cells || cells.as_slice().trim_ascii().is_empty() {
             continue;
@@ -85,8 +86,11 @@ impl Header {
         };
         let (mut best, mut most) = (None, (0, 0));
         for delimiter in DELIMITERS {
-            for (position, cells) in reader(&start[..], delimiter).byte_records().take(HEADER_ROWS).enumerate() {
-                let names: Vec<_> = cells?.iter().map(|name| String::from_utf8_lossy(name).trim().into()).collect();
+            for (position, cells) in
+                reader(&start[..], delimiter).byte_records().take(HEADER_ROWS).enumerate()
+            {
+                let names: Vec<_> =
+                    cells?.iter().map(|name| String::from_utf8_lossy(name).trim().into()).collect();
                 let known = names.iter().filter(is_known).collect::<HashSet<_>>().len();
                 // A one-word title such as "Questions" loses to the wider header below it.
                 let score = (known, names.iter().filter(|name| !name.is_empty()).count());

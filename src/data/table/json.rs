@@ -10,8 +10,8 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visito
 use serde_json::{Map, Value};
 
 use super::spool::Spool;
-use crate::data::text::NOT_UTF8;
 use super::{Table, jsonl, open_text};
+use crate::data::text::NOT_UTF8;
 use crate::data::{DataOptions, Format};
 
 const LIST_KEYS: [&str; 5] = ["data", "records", "items", "examples", "rows"];
@@ -24,7 +24,11 @@ pub fn open(path: &Path, kind: Format, options: &DataOptions) -> Result<Table> {
     let mut rows = Rows { spool: Spool::new(options), count: 0, options };
     let mut document = serde_json::Deserializer::from_reader(open_text(path)?);
     (&mut rows).deserialize(&mut document).and_then(|()| document.end()).map_err(|error| {
-        if error.to_string().starts_with("invalid unicode") { anyhow!("{error}: {NOT_UTF8}") } else { error.into() }
+        if error.to_string().starts_with("invalid unicode") {
+            anyhow!("{error}: {NOT_UTF8}")
+        } else {
+            error.into()
+        }
     })?;
     rows.spool.finish(None)
 }

@@ -28,7 +28,10 @@ pub fn open(path: &Path, options: &DataOptions) -> Result<Table> {
         .context("it is not a whole Parquet file; download it again (with `git lfs pull` in a clone)")?;
     let schema = reader.metadata().file_metadata().schema_descr();
     let columns = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
-    if columns.into_iter().any(|column| matches!(column.compression(), Compression::BROTLI(_) | Compression::LZO)) {
+    if columns
+        .into_iter()
+        .any(|column| matches!(column.compression(), Compression::BROTLI(_) | Compression::LZO))
+    {
         bail!("its compression is not supported; write it with snappy, zstd, gzip or lz4");
     }
     let projection = readable_columns(schema)?;
@@ -96,7 +99,9 @@ impl Cells<'_> {
             Field::Float(number) => json!(number.to_string().parse::<f64>().ok()),
             Field::Double(number) => json!(number),
             Field::Bytes(_) => self.key(names),
-            Field::ListInternal(list) => list.elements().iter().map(|item| self.convert(item, names)).collect(),
+            Field::ListInternal(list) => {
+                list.elements().iter().map(|item| self.convert(item, names)).collect()
+            }
             Field::Group(group) => {
                 let mut fields = Map::new();
                 for (name, field) in group.get_column_iter() {
@@ -139,7 +144,8 @@ struct Fetched {
 fn read_image(path: &Arc<Path>, window: Window, nth: usize) -> Result<Vec<u8>> {
     thread_local!(static LAST: RefCell<Option<Fetched>> = const { RefCell::new(None) });
     LAST.with_borrow_mut(|last| {
-        let fetched = match last.take().filter(|last| Arc::ptr_eq(&last.path, path) && last.window == window) {
+        let fetched = match last.take().filter(|last| Arc::ptr_eq(&last.path, path) && last.window == window)
+        {
             Some(fetched) => fetched,
             None => Fetched { path: Arc::clone(path), window, images: read_window(path, window)? },
         };
@@ -149,7 +155,9 @@ fn read_image(path: &Arc<Path>, window: Window, nth: usize) -> Result<Vec<u8>> {
 
 fn read_window(path: &Path, (group, leaf, first_row): Window) -> Result<Vec<Vec<u8>>> {
     let reader = SerializedFileReader::new(File::open(path)?)?;
-    let ColumnReader::ByteArrayColumnReader(mut column) = reader.get_row_group(group)?.get_column_reader(leaf)? else {
+    let ColumnReader::ByteArrayColumnReader(mut column) =
+        reader.get_row_group(group)?.get_column_reader(leaf)?
+    else {
         bail!("the file has changed since it was opened");
     };
     let mut values = Vec::new();
