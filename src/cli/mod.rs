@@ -3,8 +3,8 @@
 mod check;
 mod convert;
 pub mod model;
-mod pairs;
 mod optional_model;
+mod pairs;
 mod split;
 mod synth;
 

@@ -1,1 +1,2 @@
 //! Tests that run the real binary.
+mod data;

@@ -9,7 +9,7 @@ use crate::data::ColumnMap;
 use crate::data::parse::QUESTION_FIELDS;
 use crate::data::row::Row;
 
-pub const FIELDS: [&str; 18] = [
+pub const FIELDS: [&str; 19] = [
     "id",
     "image",
     "text",
@@ -28,6 +28,7 @@ pub const FIELDS: [&str; 18] = [
     "objects",
     "source",
     "benchmark",
+    "split",
 ];
 
 /// What other tools call the image; `file_name` is Hugging Face's `metadata.jsonl`.
@@ -71,8 +72,9 @@ pub fn apply_map(row: &mut Row, map: &[ColumnMap]) {
     row.0.retain(|name, _| !columns.iter().flatten().any(|column| column == name));
     for (field, mut values) in fields {
         // A column that has the field's name was not meant as that field.
-        if let Some(column) = find_column(row, field) {
-            row.rename(&column, &format!("original_{field}"));
+        let displaced = field.trim_end_matches("_index");
+        if let Some(column) = find_column(row, displaced) {
+            row.rename(&column, &format!("original_{displaced}"));
         }
         if values.len() == 1 {
             row.set(field, values.remove(0));

@@ -21,12 +21,15 @@ pub struct Spool {
     lines: Vec<Line>,
     broken: HashMap<usize, String>,
     limit: Option<usize>,
+    split_column: String,
 }
 
 impl Spool {
     pub fn new(options: &DataOptions) -> Self {
         let out = BufWriter::new(SpooledTempFile::new(IN_MEMORY_BYTES));
-        Self { out, lines: Vec::new(), broken: HashMap::new(), limit: options.limit }
+        let mapped = options.map.iter().find(|entry| entry.field == "split");
+        let split_column = mapped.map_or("split", |entry| &entry.column).to_owned();
+        Self { out, lines: Vec::new(), broken: HashMap::new(), limit: options.limit, split_column }
     }
 
     /// Whether the rows so far are all that `--limit` can need.
@@ -40,7 +43,9 @@ impl Spool {
         match row {
             Ok(row) => {
                 // The rows of the wanted split may come last.
-                self.limit = self.limit.filter(|_| row.get("split").is_none());
+                let mut names = row.as_object().into_iter().flat_map(|fields| fields.keys());
+                self.limit =
+                    self.limit.filter(|_| !names.any(|name| name.eq_ignore_ascii_case(&self.split_column)));
                 serde_json::to_writer(&mut bytes, &row)?;
             }
             Err(error) => drop(self.broken.insert(self.lines.len(), format!("{error:#}"))),

@@ -93,3 +93,6 @@ fn background(image: &RgbaImage) -> u8 {
         (true, true) => 128,
     }
 }
+
+#[cfg(test)]
+mod tests;
