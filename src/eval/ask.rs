@@ -1,0 +1,227 @@
+//! Asking the questions that have no saved reply.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::evaluation::remove_files;
+use super::file::{self, PredictionFile, RecordReader, Store};
+use super::plan::{Plan, Task};
+use super::settings::difference;
+use super::{Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, Run, SETTINGS_FILE, Settings, grade, score};
+use crate::data::{Dataset, Record, View};
+use crate::output;
+use crate::progress::Progress;
+use crate::prompt::PromptStyle;
+use crate::respond::{Decoding, Prompt, Responder};
+
+/// An image's prompts go in one call unless they are more than this many batches, which bounds both
+/// memory and the work that an interruption loses.
+const MAX_BATCHES_PER_CALL: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct EvalOptions {
+    pub style: PromptStyle,
+    /// Empty asks about every view that a record has.
+    pub views: Vec<View>,
+    /// The control: show each record another's image, in the image view only.
+    pub swap_images: bool,
+    /// Decides the swap. Decoding is greedy and needs none.
+    pub seed: u64,
+    /// Start afresh where the folder holds an evaluation.
+    pub overwrite: bool,
+    /// Shown beside the progress bar.
+    pub label: String,
+    /// What reports call the data.
+    pub data_name: String,
+}
+
+impl Default for EvalOptions {
+    fn default() -> Self {
+        Self {
+            style: PromptStyle::default(),
+            views: Vec::new(),
+            swap_images: false,
+            seed: 0,
+            overwrite: false,
+            label: "Evaluating".to_owned(),
+            data_name: "the data".to_owned(),
+        }
+    }
+}
+
+impl EvalOptions {
+    pub(super) fn decoding(&self) -> Decoding {
+        self.style.decoding(0.0)
+    }
+
+    pub(super) fn wanted_views(&self) -> &[View] {
+        if self.swap_images { &[View::Image] } else { &self.views }
+    }
+
+    pub(super) fn views_of(&self, record: &Record) -> Vec<View> {
+        let wanted = self.wanted_views();
+        record.views().into_iter().filter(|view| wanted.is_empty() || wanted.contains(view)).collect()
+    }
+
+    pub(super) fn prompts(&self, record: &Record) -> Result<Vec<Prompt>> {
+        let about = |view| record.questions.iter().map(move |question| self.style.prompt(record, view, question));
+        self.views_of(record).into_iter().flat_map(about).collect()
+    }
+}
+
+/// For [`Dataset::checked`]: fails if the record has no question, or one that does not fit the model.
+pub fn check_prompts(record: &Record, model: &dyn Responder, options: &EvalOptions) -> Result<()> {
+    ensure!(
+        !record.questions.is_empty(),
+        "it has no question; add one, or make some with `samesight data pairs` or `samesight data cycles`"
+    );
+    options.prompts(record)?.iter().try_for_each(|prompt| model.measure(prompt, &options.decoding()).map(drop))
+}
+
+/// Asks `model` every question and scores the replies. With `out`, saves them there as they come,
+/// continues an earlier run with the same settings, and writes the metrics and the report.
+///
+/// Failed calls are counted, not errors: see [`Evaluation::ensure_complete`].
+pub fn evaluate(
+    data: &Dataset,
+    model: &dyn Responder,
+    options: &EvalOptions,
+    out: Option<&Path>,
+) -> Result<Evaluation> {
+    let plan = Plan::new(data, model, options)?;
+    let settings = Settings::new(Some(plan.run.clone()));
+    let mut progress = Progress::new(&options.label, plan.prompts);
+    let Some(dir) = out else {
+        let mut lines = Vec::new();
+        ask(&plan, model, None, &mut lines, None, &mut progress)?;
+        return Evaluation::measure(options.label.clone(), settings, Store::Memory(lines.into()));
+    };
+
+    claim(dir, &settings, options.overwrite)?;
+    let path = dir.join(PREDICTIONS_FILE);
+    let mut log = open_log(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    let saved = PredictionFile::index(Store::File(path.clone()))?;
+    if saved.len() > 0 {
+        progress.note(&format!("Continuing from the replies saved in {}", dir.display()));
+    }
+    ask(&plan, model, Some(&saved), &mut log, Some(&dir.canonicalize()?), &mut progress)?;
+    drop((log, saved, progress));
+    score::score_into(&PredictionFile::index(Store::File(path))?, settings, dir)
+}
+
+/// Makes `dir` this run's folder, keeping the replies in it only if this run would give the same.
+fn claim(dir: &Path, settings: &Settings, overwrite: bool) -> Result<()> {
+    if overwrite {
+        remove_files(dir, &[METRICS_FILE, REPORT_FILE, PREDICTIONS_FILE])?;
+    } else if dir.join(SETTINGS_FILE).exists() {
+        let differences = match (Settings::read(dir)?, &settings.run) {
+            (Settings { run: Some(saved), scored_from: None, .. }, Some(run)) => mismatches(&saved, run),
+            _ => vec!["they were copied there by `samesight score`".to_owned()],
+        };
+        if !differences.is_empty() {
+            bail!(
+                "the replies in {} cannot be reused ({}); choose another --out or pass --overwrite",
+                dir.display(),
+                differences.join("; ")
+            );
+        }
+        remove_files(dir, &[METRICS_FILE, REPORT_FILE])?;
+    } else {
+        score::refuse_results(dir)?;
+    }
+    output::write_json(&dir.join(SETTINGS_FILE), settings)
+}
+
+fn mismatches(saved: &Run, run: &Run) -> Vec<String> {
+    let weights = || difference("weights or endpoint", &saved.model.fingerprint, &run.model.fingerprint);
+    let model = difference("model", &saved.model.name, &run.model.name).or_else(weights);
+    model.into_iter().chain(saved.differences(run)).collect()
+}
+
+/// Opens the predictions for adding to, without a last line that an interruption cut off.
+fn open_log(path: &Path) -> Result<BufWriter<File>> {
+    let file = fs::OpenOptions::new().read(true).append(true).create(true).open(path)?;
+    let (mut reader, mut line, mut whole) = (BufReader::new(&file), Vec::new(), 0);
+    while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        whole += line.len() as u64;
+        line.clear();
+    }
+    File::options().write(true).open(path)?.set_len(whole)?;
+    Ok(BufWriter::new(file))
+}
+
+fn ask(
+    plan: &Plan,
+    model: &dyn Responder,
+    saved: Option<&PredictionFile>,
+    log: &mut dyn Write,
+    folder: Option<&Path>,
+    progress: &mut Progress,
+) -> Result<()> {
+    let mut saved = saved.map(|file| anyhow::Ok((file, file.reader()?))).transpose()?;
+    let (mut batch, mut waiting) = (Vec::<Task>::new(), 0);
+    let mut tasks = plan.tasks();
+    loop {
+        let mut task = tasks.next().transpose()?;
+        if let (Some(task), Some((file, reader))) = (&mut task, &mut saved) {
+            progress.advance(drop_answered(task, file, reader)?);
+            if task.prompts.is_empty() {
+                continue;
+            }
+        }
+        let full = match (batch.last(), &task) {
+            (None, _) => false,
+            (_, None) => true,
+            (Some(last), Some(next)) if cluster(last) == cluster(next) => {
+                waiting >= model.batch_size() * MAX_BATCHES_PER_CALL
+            }
+            _ => waiting >= model.batch_size(),
+        };
+        if full {
+            respond(model, &mut batch, &plan.run.decoding)?;
+            batch.drain(..).try_for_each(|mut task| file::write_record(log, &mut task.record, folder))?;
+            log.flush()?;
+            progress.advance(std::mem::take(&mut waiting));
+        }
+        let Some(task) = task else { return Ok(()) };
+        waiting += task.prompts.len();
+        batch.push(task);
+    }
+}
+
+fn cluster(task: &Task) -> Option<&str> {
+    task.record.predictions.first()?.cluster.as_deref()
+}
+
+/// Takes out of `task` the questions that have a saved reply, and returns how many they were.
+fn drop_answered(task: &mut Task, file: &PredictionFile, reader: &mut RecordReader) -> Result<usize> {
+    let Some(position) = file.position(&task.record.predictions[0].id) else { return Ok(0) };
+    let (saved, all) = (reader.read(position)?, task.prompts.len());
+    let questions = std::mem::take(&mut task.record.predictions).into_iter().zip(std::mem::take(&mut task.prompts));
+    (task.record.predictions, task.prompts) =
+        questions.filter(|(prediction, _)| saved.reply(prediction.slot()).is_none()).unzip();
+    Ok(all - task.prompts.len())
+}
+
+/// Fills in the batch's predictions with one call.
+fn respond(model: &dyn Responder, batch: &mut [Task], decoding: &Decoding) -> Result<()> {
+    let prompts: Vec<Prompt> = batch.iter_mut().flat_map(|task| task.prompts.drain(..)).collect();
+    let outcomes = model.respond(&prompts, decoding)?;
+    ensure!(outcomes.len() == prompts.len(), "{} prompts got {} replies", prompts.len(), outcomes.len());
+    for (prediction, outcome) in batch.iter_mut().flat_map(|task| &mut task.record.predictions).zip(outcomes) {
+        match outcome {
+            Ok(reply) => {
+                prediction.response = Some(reply.text);
+                prediction.truncated = reply.truncated;
+                prediction.prompt_tokens = reply.prompt_tokens;
+                prediction.reply_tokens = reply.reply_tokens;
+            }
+            Err(error) => prediction.error = Some(error),
+        }
+    }
+    batch.iter_mut().for_each(|task| grade::grade(&mut task.record));
+    Ok(())
+}
