@@ -1,10 +1,13 @@
 //! Arguments in, one library call, results out.
 
 mod check;
+mod compare;
 mod convert;
+mod eval;
 pub mod model;
 mod optional_model;
 mod pairs;
+mod score;
 mod split;
 mod synth;
 
@@ -27,6 +30,12 @@ enum Command {
     /// Make, convert and check data
     #[command(subcommand)]
     Data(DataCommand),
+    /// Measure a model's accuracy and find its contradictions
+    Eval(Box<eval::Args>),
+    /// Score saved replies again, without the model
+    Score(score::Args),
+    /// Compare evaluations with the first, on the questions that they share
+    Compare(compare::Args),
 }
 
 #[derive(Subcommand)]
@@ -45,6 +54,9 @@ enum DataCommand {
 
 fn run(command: Command) -> Result<()> {
     match command {
+        Command::Eval(args) => eval::run(*args),
+        Command::Score(args) => score::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Data(command) => match command {
             DataCommand::Synth(args) => synth::run(args),
             DataCommand::Pairs(args) => pairs::run(args),

@@ -1,16 +1,18 @@
 //! Asking the questions that have no saved reply.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::evaluation::remove_files;
-use super::file::{self, PredictionFile, RecordReader, Store};
+use super::file::{LineWriter, PredictionFile, RecordReader, Store};
 use super::plan::{Plan, Task};
 use super::settings::difference;
-use super::{Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, Run, SETTINGS_FILE, Settings, grade, score};
+use super::{
+    Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, Run, SETTINGS_FILE, Settings, grade, score,
+};
 use crate::data::{Dataset, Record, View};
 use crate::output;
 use crate::progress::Progress;
@@ -67,7 +69,8 @@ impl EvalOptions {
     }
 
     pub(super) fn prompts(&self, record: &Record) -> Result<Vec<Prompt>> {
-        let about = |view| record.questions.iter().map(move |question| self.style.prompt(record, view, question));
+        let about =
+            |view| record.questions.iter().map(move |question| self.style.prompt(record, view, question));
         self.views_of(record).into_iter().flat_map(about).collect()
     }
 }
@@ -78,7 +81,10 @@ pub fn check_prompts(record: &Record, model: &dyn Responder, options: &EvalOptio
         !record.questions.is_empty(),
         "it has no question; add one, or make some with `samesight data pairs` or `samesight data cycles`"
     );
-    options.prompts(record)?.iter().try_for_each(|prompt| model.measure(prompt, &options.decoding()).map(drop))
+    options
+        .prompts(record)?
+        .iter()
+        .try_for_each(|prompt| model.measure(prompt, &options.decoding()).map(drop))
 }
 
 /// Asks `model` every question and scores the replies. With `out`, saves them there as they come,
@@ -96,7 +102,7 @@ pub fn evaluate(
     let mut progress = Progress::new(&options.label, plan.prompts);
     let Some(dir) = out else {
         let mut lines = Vec::new();
-        ask(&plan, model, None, &mut lines, None, &mut progress)?;
+        ask(&plan, model, None, LineWriter::new(&mut lines, None)?, &mut progress)?;
         return Evaluation::measure(options.label.clone(), settings, Store::Memory(lines.into()));
     };
 
@@ -107,7 +113,7 @@ pub fn evaluate(
     if saved.len() > 0 {
         progress.note(&format!("Continuing from the replies saved in {}", dir.display()));
     }
-    ask(&plan, model, Some(&saved), &mut log, Some(&dir.canonicalize()?), &mut progress)?;
+    ask(&plan, model, Some(&saved), LineWriter::new(&mut log, out)?, &mut progress)?;
     drop((log, saved, progress));
     score::score_into(&PredictionFile::index(Store::File(path))?, settings, dir)
 }
@@ -157,8 +163,7 @@ fn ask(
     plan: &Plan,
     model: &dyn Responder,
     saved: Option<&PredictionFile>,
-    log: &mut dyn Write,
-    folder: Option<&Path>,
+    mut log: LineWriter,
     progress: &mut Progress,
 ) -> Result<()> {
     let mut saved = saved.map(|file| anyhow::Ok((file, file.reader()?))).transpose()?;
@@ -182,7 +187,7 @@ fn ask(
         };
         if full {
             respond(model, &mut batch, &plan.run.decoding)?;
-            batch.drain(..).try_for_each(|mut task| file::write_record(log, &mut task.record, folder))?;
+            batch.drain(..).try_for_each(|task| log.write(task.record))?;
             log.flush()?;
             progress.advance(std::mem::take(&mut waiting));
         }
@@ -200,7 +205,8 @@ fn cluster(task: &Task) -> Option<&str> {
 fn drop_answered(task: &mut Task, file: &PredictionFile, reader: &mut RecordReader) -> Result<usize> {
     let Some(position) = file.position(&task.record.predictions[0].id) else { return Ok(0) };
     let (saved, all) = (reader.read(position)?, task.prompts.len());
-    let questions = std::mem::take(&mut task.record.predictions).into_iter().zip(std::mem::take(&mut task.prompts));
+    let questions =
+        std::mem::take(&mut task.record.predictions).into_iter().zip(std::mem::take(&mut task.prompts));
     (task.record.predictions, task.prompts) =
         questions.filter(|(prediction, _)| saved.reply(prediction.slot()).is_none()).unzip();
     Ok(all - task.prompts.len())
@@ -211,7 +217,8 @@ fn respond(model: &dyn Responder, batch: &mut [Task], decoding: &Decoding) -> Re
     let prompts: Vec<Prompt> = batch.iter_mut().flat_map(|task| task.prompts.drain(..)).collect();
     let outcomes = model.respond(&prompts, decoding)?;
     ensure!(outcomes.len() == prompts.len(), "{} prompts got {} replies", prompts.len(), outcomes.len());
-    for (prediction, outcome) in batch.iter_mut().flat_map(|task| &mut task.record.predictions).zip(outcomes) {
+    for (prediction, outcome) in batch.iter_mut().flat_map(|task| &mut task.record.predictions).zip(outcomes)
+    {
         match outcome {
             Ok(reply) => {
                 prediction.response = Some(reply.text);

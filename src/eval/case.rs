@@ -121,9 +121,9 @@ impl Answered {
 
     /// Each question's reply about the image (first) and about the text (second).
     pub fn view_pairs(&self) -> impl Iterator<Item = Pair<'_>> {
-        self.replies().filter(|reply| reply.view == View::Image).filter_map(|first| {
-            Some(Pair { first, second: self.reply((View::Text, first.question_index))? })
-        })
+        self.replies()
+            .filter(|reply| reply.view == View::Image)
+            .filter_map(|first| Some(Pair { first, second: self.reply((View::Text, first.question_index))? }))
     }
 
     pub(super) fn position(&self, slot: (View, usize)) -> Option<usize> {
@@ -141,7 +141,9 @@ impl Answered {
         let views = self.view_pairs().map(|pair| (CaseKind::Views, pair, pair.second.views_agree));
         let pairs: Vec<_> = questions
             .chain(views)
-            .map(|(kind, pair, together)| finding(kind, pair.verdict(together), pair.first, Some(pair.second)))
+            .map(|(kind, pair, together)| {
+                finding(kind, pair.verdict(together), pair.first, Some(pair.second))
+            })
             .collect();
         if !pairs.is_empty() {
             return pairs;

@@ -38,7 +38,10 @@ impl Evaluation {
             "{name} is not an evaluation; give the --out folder of `samesight eval` or `samesight score`"
         );
         let settings = Settings::read(dir)?;
-        ensure!(dir.join(METRICS_FILE).exists(), "the evaluation in {name} did not finish; run its command again");
+        ensure!(
+            dir.join(METRICS_FILE).exists(),
+            "the evaluation in {name} did not finish; run its command again"
+        );
         let metrics = output::read_json(&dir.join(METRICS_FILE))?;
         let file = PredictionFile::index(Store::File(dir.join(PREDICTIONS_FILE)))?;
         Ok(Self { name, settings, metrics, file: Arc::new(file) })
@@ -62,7 +65,8 @@ impl Evaluation {
             for finding in record?.findings().into_iter().filter(|finding| finding.verdict.is_bad()) {
                 let contradiction = finding.verdict == Verdict::Contradiction;
                 let capacity = if contradiction { KEPT_CONTRADICTIONS } else { KEPT_OTHER_FAULTS };
-                let sample = samples.entry((finding.verdict, finding.kind)).or_insert_with(|| Sample::new(capacity));
+                let sample =
+                    samples.entry((finding.verdict, finding.kind)).or_insert_with(|| Sample::new(capacity));
                 sample.offer(finding.rank(), || finding.to_case());
             }
         }
@@ -98,7 +102,11 @@ impl Evaluation {
             caveats.extend((count > 0).then(|| format!("{count} of {total} {what}")));
         };
         add(counts.failed, counts.failed + counts.replies, "calls failed, and are in no score.");
-        add(counts.truncated, counts.replies, "replies were cut off by the token limit; raise --max-new-tokens.");
+        add(
+            counts.truncated,
+            counts.replies,
+            "replies were cut off by the token limit; raise --max-new-tokens.",
+        );
         add(
             counts.model_labelled,
             counts.replies,
@@ -107,10 +115,16 @@ impl Evaluation {
         add(counts.judged, counts.replies, "replies were accepted by the judge model, not by the matcher.");
         if let Some(run) = &self.settings.run {
             let data = &run.data;
-            add(data.seen_in_training, data.records, "records have an image that was in the model's training run.");
+            add(
+                data.seen_in_training,
+                data.records,
+                "records have an image that was in the model's training run.",
+            );
             add(data.skipped, data.records, "records lack the views asked for, and were left out.");
             if run.swap_seed.is_some() {
-                caveats.push("This is the control: each question was asked about another record's image.".to_owned());
+                caveats.push(
+                    "This is the control: each question was asked about another record's image.".to_owned(),
+                );
             }
         }
         if counts.replies > 0 && self.metrics.get("accuracy").is_none() {

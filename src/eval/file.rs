@@ -12,10 +12,11 @@ use serde::de::DeserializeOwned;
 
 use super::case::Answered;
 use super::prediction::{self, Prediction};
-use crate::data::{ImageSource, Relation};
+use crate::data::{ImageSource, Relation, RelativePaths};
 
 /// Pairs grow with the square of this.
 pub(super) const MAX_EQUIVALENT_QUESTIONS: usize = 1000;
+const EMBEDDED_IMAGES: &str = "images";
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -172,7 +173,10 @@ impl RecordReader<'_> {
             add(&mut predictions, prediction).with_context(|| file.store.place(row))?;
         }
         let paths = predictions.iter().map(|prediction| &prediction.image).find(|paths| !paths.is_empty());
-        let images = paths.into_iter().flatten().map(|path| ImageSource::File(file.folder.join(path)));
+        let images = paths
+            .into_iter()
+            .flatten()
+            .map(|path| ImageSource::File(file.folder.join(path.replace('\\', "/"))));
         Ok(Answered { images: images.collect(), predictions })
     }
 
@@ -205,12 +209,12 @@ fn content(line: &[u8]) -> &[u8] {
 }
 
 fn parse<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
-    let line = str::from_utf8(content(line)).map_err(|_| anyhow!("it is not UTF-8; save the file as UTF-8"))?;
+    let line =
+        str::from_utf8(content(line)).map_err(|_| anyhow!("it is not UTF-8; save the file as UTF-8"))?;
     let cure = "each line must be one JSON object, with `id`, `question`, `gold` and `response`";
     ensure!(line.starts_with('{'), "{cure}");
-    serde_json::from_str(line).map_err(|error| {
-        anyhow!("{}; {cure}", error.to_string().replace("at line 1 column", "at column"))
-    })
+    serde_json::from_str(line)
+        .map_err(|error| anyhow!("{}; {cure}", error.to_string().replace("at line 1 column", "at column")))
 }
 
 fn id_or_row(id: String, row: u32) -> String {
@@ -235,7 +239,9 @@ fn add(predictions: &mut Vec<Prediction>, prediction: Prediction) -> Result<()> 
     if let Some(earlier) = predictions.pop_if(|earlier| earlier.slot() == prediction.slot())
         && !earlier.failed()
     {
-        bail!("id {id:?} already has a reply to this question; give each line its own `id` or `question_index`");
+        bail!(
+            "id {id:?} already has a reply to this question; give each line its own `id` or `question_index`"
+        );
     }
     ensure!(
         prediction.relation != Relation::Equivalent || *question_index < MAX_EQUIVALENT_QUESTIONS,
@@ -249,18 +255,36 @@ fn add(predictions: &mut Vec<Prediction>, prediction: Prediction) -> Result<()> 
     Ok(())
 }
 
-/// Writes a record's lines. Image paths become relative to `folder`, which must be canonical.
-pub(super) fn write_record(out: &mut dyn Write, record: &mut Answered, folder: Option<&Path>) -> Result<()> {
-    let locate = |ImageSource::File(path): &ImageSource| {
-        let path = path.canonicalize().unwrap_or_else(|_| path.clone());
-        let relative = folder.and_then(|folder| pathdiff::diff_paths(&path, folder));
-        relative.unwrap_or(path).to_string_lossy().into_owned()
-    };
-    let paths: Vec<String> = record.images.iter().map(locate).collect();
-    for prediction in &mut record.predictions {
-        prediction.image.clone_from(&paths);
-        serde_json::to_writer(&mut *out, prediction)?;
-        writeln!(out)?;
+/// Writes records' lines, with paths to their images.
+pub(super) struct LineWriter<'a> {
+    out: &'a mut dyn Write,
+    /// Where embedded images are copied to, and how paths are spelt. `None` leaves images out.
+    places: Option<(PathBuf, RelativePaths)>,
+}
+
+impl<'a> LineWriter<'a> {
+    /// For the predictions file of `dir`, or for lines that stay in memory.
+    pub fn new(out: &'a mut dyn Write, dir: Option<&Path>) -> Result<Self> {
+        let places = dir.map(|dir| anyhow::Ok((dir.join(EMBEDDED_IMAGES), RelativePaths::new(dir)?)));
+        Ok(Self { out, places: places.transpose()? })
     }
-    Ok(())
+
+    pub fn write(&mut self, mut record: Answered) -> Result<()> {
+        let locate = |image: &ImageSource| match (&mut self.places, image) {
+            (Some((copies, paths)), _) => Some(image.to_file(copies).and_then(|file| paths.spell(&file))),
+            (None, ImageSource::File(file)) => Some(Ok(file.to_string_lossy().into_owned())),
+            (None, ImageSource::Embedded(_)) => None,
+        };
+        let paths = record.images.iter().filter_map(locate).collect::<Result<Vec<_>>>()?;
+        for prediction in &mut record.predictions {
+            prediction.image.clone_from(&paths);
+            serde_json::to_writer(&mut *self.out, prediction)?;
+            writeln!(self.out)?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.out.flush()?)
+    }
 }

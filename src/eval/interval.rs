@@ -106,7 +106,12 @@ impl Mean {
         let shrink = t * t / effective;
         let centre = (value + shrink / 2.0) / (1.0 + shrink);
         let margin = (shrink * value * (1.0 - value) + shrink * shrink / 4.0).sqrt() / (1.0 + shrink);
-        Estimate { value, low: (centre - margin).clamp(0.0, value), high: (centre + margin).clamp(value, 1.0), n }
+        Estimate {
+            value,
+            low: (centre - margin).clamp(0.0, value),
+            high: (centre + margin).clamp(value, 1.0),
+            n,
+        }
     }
 }
 
@@ -132,7 +137,9 @@ impl Difference {
         }
         let (before, after) = (before_sum / before_count, after_sum / after_count);
         let (value, n) = (after - before, after_count as usize);
-        let Some(t) = moments.critical_value() else { return Some(Estimate { value, low: -1.0, high: 1.0, n }) };
+        let Some(t) = moments.critical_value() else {
+            return Some(Estimate { value, low: -1.0, high: 1.0, n });
+        };
         let gradient = [-1.0 / before_count, before / before_count, 1.0 / after_count, -after / after_count];
         // As if half a cluster had changed wholly in each direction (after Agresti and Min), so that
         // two runs that agree on a few images are not declared equal.
@@ -162,19 +169,25 @@ mod tests {
     /// One to eight uniform draws, each of which is the cluster's own with probability `alike`.
     fn draws(rng: &mut ChaCha8Rng, alike: f64) -> Vec<f64> {
         let shared = rng.random();
-        (0..rng.random_range(1..=8)).map(|_| if rng.random_bool(alike) { shared } else { rng.random() }).collect()
+        (0..rng.random_range(1..=8))
+            .map(|_| if rng.random_bool(alike) { shared } else { rng.random() })
+            .collect()
     }
 
     fn coverage(truth: f64, trial: impl Fn(&mut ChaCha8Rng) -> Estimate) -> f64 {
         let estimates = (0..TRIALS).map(|index| trial(&mut crate::seed::rng(0, "coverage", &[index])));
-        estimates.filter(|estimate| (estimate.low..=estimate.high).contains(&truth)).count() as f64 / TRIALS as f64
+        estimates.filter(|estimate| (estimate.low..=estimate.high).contains(&truth)).count() as f64
+            / TRIALS as f64
     }
 
     #[test]
     fn independent_observations_give_wilsons_interval() {
         // statsmodels' proportion_confint(810, 1000, method="wilson") is (0.7845, 0.8331).
         let estimate = mean_of((0..1000).map(|index| vec![f64::from(index < 810)]));
-        assert!((estimate.low - 0.7845).abs() < 2e-4 && (estimate.high - 0.8331).abs() < 2e-4, "{estimate:?}");
+        assert!(
+            (estimate.low - 0.7845).abs() < 2e-4 && (estimate.high - 0.8331).abs() < 2e-4,
+            "{estimate:?}"
+        );
     }
 
     #[test]
@@ -198,7 +211,9 @@ mod tests {
             [(15, 0.5, 0.8), (30, 0.9, 0.8), (30, 0.97, 1.0), (100, 0.3, 0.0), (100, 0.05, 0.6)]
         {
             let covered = coverage(truth, |rng| {
-                mean_of((0..clusters).map(|_| draws(rng, alike).iter().map(|&u| f64::from(u < truth)).collect()))
+                mean_of(
+                    (0..clusters).map(|_| draws(rng, alike).iter().map(|&u| f64::from(u < truth)).collect()),
+                )
             });
             assert!((0.92..0.99).contains(&covered), "{covered} for {clusters} clusters at {truth}");
         }
@@ -206,7 +221,9 @@ mod tests {
 
     #[test]
     fn differences_cover_the_truth() {
-        for (clusters, before, after, alike) in [(20, 0.5, 0.7, 0.8), (60, 0.8, 0.85, 0.8), (100, 0.3, 0.6, 0.0)] {
+        for (clusters, before, after, alike) in
+            [(20, 0.5, 0.7, 0.8), (60, 0.8, 0.85, 0.8), (100, 0.3, 0.6, 0.0)]
+        {
             let covered = coverage(after - before, |rng| {
                 let mut difference = Difference::default();
                 for cluster in 0..clusters {

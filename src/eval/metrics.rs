@@ -40,7 +40,10 @@ impl fmt::Display for Metric {
 impl Metric {
     pub fn uses_labels(&self) -> bool {
         use Metric::*;
-        !matches!(self, UnparsedPairs | ContradictionRate | JudgedPairs | ConsistencyRatio | Unparsed | Truncated)
+        !matches!(
+            self,
+            UnparsedPairs | ContradictionRate | JudgedPairs | ConsistencyRatio | Unparsed | Truncated
+        )
     }
 
     pub fn lower_is_better(&self) -> bool {

@@ -89,6 +89,11 @@ impl Margins {
         let chance = (both(0) + both(1)) / (self.pairs as f64).powi(2);
         let corrected = |share: f64| ((share - chance) / (1.0 - chance)).max(-1.0);
         let Estimate { value, low, high, n } = consistency;
-        (chance < 1.0).then(|| Estimate { value: corrected(value), low: corrected(low), high: corrected(high), n })
+        (chance < 1.0).then(|| Estimate {
+            value: corrected(value),
+            low: corrected(low),
+            high: corrected(high),
+            n,
+        })
     }
 }

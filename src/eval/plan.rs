@@ -61,7 +61,8 @@ impl<'a> Plan<'a> {
             let indices = start..data.len().min(start + CHUNK);
             let chunk = indices.clone().into_par_iter().map(|index| survey(data.get(index)?, options));
             for (index, surveyed) in indices.zip(chunk.collect::<Vec<_>>()) {
-                let Surveyed { record, cluster, content: record_content, prompts: record_prompts } = surveyed?;
+                let Surveyed { record, cluster, content: record_content, prompts: record_prompts } =
+                    surveyed?;
                 ensure!(
                     ids.insert(file::key(&record.id)),
                     "{}: an earlier record also has the id {:?}; give each its own",
@@ -82,7 +83,11 @@ impl<'a> Plan<'a> {
             }
         }
         if let Some(&view) = options.wanted_views().iter().find(|view| !views.contains(view)) {
-            anyhow::bail!("no record of {} has a question and the {} view", options.data_name, view_name(view));
+            anyhow::bail!(
+                "no record of {} has a question and the {} view",
+                options.data_name,
+                view_name(view)
+            );
         }
         ensure!(!entries.is_empty(), "no record of {} has a view and a question", options.data_name);
         if options.swap_images {
@@ -153,7 +158,8 @@ fn survey(record: Record, options: &EvalOptions) -> Result<Surveyed> {
             "it has over {MAX_EQUIVALENT_QUESTIONS} equivalent questions; set \"relation\": \"independent\""
         );
         let cluster = record.cluster()?;
-        let questions: Vec<_> = (0..record.questions.len()).map(|index| unasked(&record, View::Image, index)).collect();
+        let questions: Vec<_> =
+            (0..record.questions.len()).map(|index| unasked(&record, View::Image, index)).collect();
         let content = json!([cluster, record.text_view()?, questions]);
         let prompts: Vec<_> = options.prompts(&record)?.into_iter().map(|prompt| prompt.text).collect();
         Ok((cluster, file::key(&content.to_string()), file::key(&json!(prompts).to_string())))

@@ -46,7 +46,12 @@ pub struct Prediction {
     #[serde(default, skip_serializing_if = "is_default")]
     pub reply_tokens: usize,
     /// The images shown in the image view, relative to the file.
-    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "texts", serialize_with = "one_or_list")]
+    #[serde(
+        default,
+        skip_serializing_if = "is_default",
+        deserialize_with = "texts",
+        serialize_with = "one_or_list"
+    )]
     pub image: Vec<String>,
     /// The start of the text view, on a record's first text-view line.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -136,7 +141,9 @@ fn scalar<E: Error>(value: Value) -> Result<Option<String>, E> {
         Value::String(text) => Ok(Some(text)),
         Value::Number(number) => Ok(Some(number.to_string())),
         Value::Bool(yes) => Ok(Some(if yes { "yes" } else { "no" }.to_owned())),
-        Value::Array(_) | Value::Object(_) => Err(E::custom("expected text or a number, not a list or object")),
+        Value::Array(_) | Value::Object(_) => {
+            Err(E::custom("expected text or a number, not a list or object"))
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::evaluation::remove_files;
-use super::file::{self, PredictionFile, Store};
+use super::file::{LineWriter, PredictionFile, Store};
 use super::{Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, SETTINGS_FILE, Settings, grade};
 use crate::{output, report};
 
@@ -38,11 +38,11 @@ pub(super) fn refuse_results(dir: &Path) -> Result<()> {
 pub(super) fn score_into(source: &PredictionFile, settings: Settings, dir: &Path) -> Result<Evaluation> {
     let path = dir.join(PREDICTIONS_FILE);
     output::write_atomically(&path, |out| {
-        let (folder, mut reader) = (dir.canonicalize()?, source.reader()?);
+        let (mut writer, mut reader) = (LineWriter::new(out, Some(dir))?, source.reader()?);
         for position in 0..source.len() {
             let mut record = reader.read(position)?;
             grade::grade(&mut record);
-            file::write_record(out, &mut record, Some(&folder))?;
+            writer.write(record)?;
         }
         // Only now that the replies are known to be sound: old metrics must not outlive old replies.
         remove_files(dir, &[METRICS_FILE, REPORT_FILE])

@@ -83,7 +83,8 @@ impl Run {
     /// The settings besides the model that differ, each as "name: ours → theirs".
     pub(super) fn differences(&self, other: &Self) -> Vec<String> {
         let pairs = self.described().into_iter().zip(other.described());
-        let mut found: Vec<_> = pairs.filter_map(|((name, ours), (_, theirs))| difference(name, ours, theirs)).collect();
+        let mut found: Vec<_> =
+            pairs.filter_map(|((name, ours), (_, theirs))| difference(name, ours, theirs)).collect();
         if self.data.digest != other.data.digest {
             found.insert(0, format!("data: {} → {}", self.data, other.data));
         }
@@ -96,7 +97,8 @@ impl Run {
     /// The settings besides the model and the data, in words.
     pub fn described(&self) -> Vec<(&'static str, String)> {
         let views: Vec<_> = self.views.iter().map(|&view| view_name(view)).collect();
-        let instruction = self.style.instruction.as_ref().map_or("default".to_owned(), |text| format!("{text:?}"));
+        let instruction =
+            self.style.instruction.as_ref().map_or("default".to_owned(), |text| format!("{text:?}"));
         vec![
             ("views", views.join(",")),
             ("images", self.swap_seed.map_or("own".to_owned(), |seed| format!("swapped (seed {seed})"))),

@@ -88,7 +88,9 @@ pub fn compare_conditions(conditions: &[Condition]) -> Result<Comparison> {
             let observed: Vec<_> = records.iter().map(Observations::of).collect();
             for (index, span) in spans.iter().enumerate() {
                 let baseline = if index == 0 { &[] } else { &observed[spans[0].clone()] };
-                totals[index].of(&records[0]).for_each(|sums| sums.add(cluster, baseline, &observed[span.clone()]));
+                totals[index]
+                    .of(&records[0])
+                    .for_each(|sums| sums.add(cluster, baseline, &observed[span.clone()]));
                 if index > 0 {
                     changes[index].add(&records[0], &records[span.start]);
                 }
@@ -118,14 +120,20 @@ pub fn compare_conditions(conditions: &[Condition]) -> Result<Comparison> {
 }
 
 /// The first run's record at `position` as each run answered it, cut to the replies that all have.
-fn read_shared(runs: &[&Evaluation], readers: &mut [RecordReader], position: usize) -> Result<Option<Vec<Answered>>> {
+fn read_shared(
+    runs: &[&Evaluation],
+    readers: &mut [RecordReader],
+    position: usize,
+) -> Result<Option<Vec<Answered>>> {
     let mut records = vec![readers[0].read(position)?];
     for (run, reader) in runs.iter().zip(readers).skip(1) {
         let Some(position) = run.file.position(&records[0].predictions[0].id) else { return Ok(None) };
         records.push(reader.read(position)?);
     }
     let in_all = |ours: &&Prediction| {
-        records.iter().all(|record| record.reply(ours.slot()).is_some_and(|theirs| same_question(ours, theirs)))
+        records
+            .iter()
+            .all(|record| record.reply(ours.slot()).is_some_and(|theirs| same_question(ours, theirs)))
     };
     let shared: Vec<_> = records[0].replies().filter(in_all).map(Prediction::slot).collect();
     for record in &mut records {
@@ -146,19 +154,29 @@ fn caveats(runs: &[&Evaluation], shared_replies: usize) -> Vec<String> {
         .map(|run| format!("{} has {}", run.name, run.metrics.counts.replies))
         .collect();
     if !left_out.is_empty() {
-        caveats.push(format!("Only the {shared_replies} replies that all runs share count; {}.", left_out.join(", ")));
+        caveats.push(format!(
+            "Only the {shared_replies} replies that all runs share count; {}.",
+            left_out.join(", ")
+        ));
     }
     for run in &runs[1..] {
         let differences = runs[0].settings.differences(&run.settings);
         if !differences.is_empty() {
-            caveats.push(format!("{} differs from {} in {}.", run.name, runs[0].name, differences.join("; ")));
+            caveats.push(format!(
+                "{} differs from {} in {}.",
+                run.name,
+                runs[0].name,
+                differences.join("; ")
+            ));
         }
     }
     let own: Vec<_> = runs.iter().map(|run| run.caveats()).collect();
     let common = |caveat: &&String| own.iter().all(|caveats| caveats.contains(caveat));
     caveats.extend(own[0].iter().filter(common).cloned());
     for (run, own) in runs.iter().zip(&own) {
-        caveats.extend(own.iter().filter(|caveat| !common(caveat)).map(|caveat| format!("{}: {caveat}", run.name)));
+        caveats.extend(
+            own.iter().filter(|caveat| !common(caveat)).map(|caveat| format!("{}: {caveat}", run.name)),
+        );
     }
     caveats
 }
