@@ -129,5 +129,5 @@ fn table(table: &Table) -> String {
         column.set_padding((u16::from(index > 0), 0));
         column.set_cell_alignment(if index == 0 { CellAlignment::Left } else { CellAlignment::Right });
     }
-    drawn.lines().map(|line| format!("{}\n", line.strip_prefix(' ').unwrap_or(&line).trim_end())).collect()
+    drawn.lines().map(|line| format!("{}\n", line.trim_end())).collect()
 }
