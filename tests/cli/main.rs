@@ -1,2 +1,3 @@
 //! Tests that run the real binary.
 mod data;
+mod generate;

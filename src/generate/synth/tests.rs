@@ -4,7 +4,7 @@ use resvg::usvg::Node;
 
 use super::canvas::SIZE;
 use super::*;
-use crate::generate::pairs::oracle::{Asked, BlindGuesser, Sheet, assert_fits_map};
+use crate::generate::pairs::oracle::{BlindGuesser, Sheet, assert_fits_map};
 
 fn scenes(seed: u64, difficulty: Difficulty, count: usize) -> impl Iterator<Item = (Canvas, Vec<Record>)> {
     let options = SynthOptions { seed, difficulty, ..SynthOptions::default() };
@@ -41,60 +41,65 @@ fn every_answer_follows_from_the_text_view() {
     }
 }
 
+/// A question as a strategy that sees no view meets it.
+struct BlindItem {
+    /// In three degrees of detail: its template, that with its number, and its text.
+    keys: [String; 3],
+    number: Option<u32>,
+    /// For an either/or question, "first" or "second".
+    answer: String,
+    sort: &'static str,
+    chance: f64,
+}
+
+fn blind_items(seed: u64, difficulty: Difficulty, possible_counts: usize) -> Vec<BlindItem> {
+    let mut items = Vec::new();
+    for record in records(seed, difficulty, 10_000) {
+        let sheet = sheet(&record);
+        for question in record.questions {
+            let (asked, label) = (sheet.parse(&question.question), question.answer[0].as_str());
+            let (sort, answer, options) = match asked.alternatives() {
+                Some([first, _]) => ("either/or", if first == label { "first" } else { "second" }, 2),
+                None if ["yes", "no"].contains(&label) => ("yes/no", label, 2),
+                None if record.category.as_deref() == Some("count") => ("count", label, possible_counts),
+                None => ("open", label, sheet.len()),
+            };
+            let (template, number, answer) = (asked.template(), asked.number, answer.to_owned());
+            let keys = [template.clone(), format!("{template} {number:?}"), question.question];
+            items.push(BlindItem { keys, number, answer, sort, chance: 1.0 / options as f64 });
+        }
+    }
+    items
+}
+
 #[test]
 fn no_blind_strategy_beats_chance_by_three_points() {
-    for (difficulty, possible_counts) in [(Difficulty::Easy, 3.0), (Difficulty::Hard, 4.0)] {
-        // Each question in three degrees of detail: its template, that with its numbers, its text.
-        let keyed = |seed| {
-            let mut items = Vec::new();
-            for record in records(seed, difficulty, 5000) {
-                let sheet = sheet(&record);
-                for question in record.questions {
-                    let asked = sheet.parse(&question.question);
-                    let chance = match question.answer[0].as_str() {
-                        _ if asked.alternatives().is_some() => 0.5,
-                        "yes" | "no" => 0.5,
-                        _ if record.category.as_deref() == Some("count") => 1.0 / possible_counts,
-                        _ => 1.0 / sheet.len() as f64,
-                    };
-                    let keys = [
-                        asked.template(),
-                        format!("{} {:?}", asked.template(), asked.number),
-                        question.question,
-                    ];
-                    items.push((keys, asked, question.answer[0].clone(), chance));
-                }
-            }
-            items
-        };
-        let (fitted, tested) = (keyed(1), keyed(2));
+    for (difficulty, possible_counts) in
+        [(Difficulty::Easy, 3), (Difficulty::Medium, 3), (Difficulty::Hard, 4)]
+    {
+        let [fitted, tested] = [1, 2].map(|seed| blind_items(seed, difficulty, possible_counts));
         let guessers =
-            [0, 1, 2].map(|key| BlindGuesser::fit(fitted.iter().map(|item| (&item.0[key], &item.2))));
-
-        // A strategy is scored on the questions where it has a guess.
-        let mut edges: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
-        for (keys, asked, answer, chance) in &tested {
-            let Asked { number, .. } = asked;
-            let is_closed = answer == "yes" || answer == "no";
-            let guesses = [
-                ("template", guessers[0].guess(&keys[0])),
-                ("template and number", guessers[1].guess(&keys[1])),
-                ("whole question", guessers[2].guess(&keys[2])),
-                ("first option", asked.alternatives().map(|both| both[0].clone())),
-                ("last option", asked.alternatives().map(|both| both[1].clone())),
-                ("named number", number.map(|number| number.to_string())),
-                ("yes", is_closed.then(|| "yes".to_owned())),
-                ("no", is_closed.then(|| "no".to_owned())),
+            [0, 1, 2].map(|key| BlindGuesser::fit(fitted.iter().map(|item| (&item.keys[key], &item.answer))));
+        // Each sort of question is scored apart, so that losing on one cannot hide winning on another.
+        let mut edges: BTreeMap<_, Vec<f64>> = BTreeMap::new();
+        for item in &tested {
+            let fixed = ["yes", "no", "first", "second"].map(|guess| (guess, Some(guess.to_owned())));
+            let informed = [
+                ("template", guessers[0].guess(&item.keys[0])),
+                ("template and number", guessers[1].guess(&item.keys[1])),
+                ("whole question", guessers[2].guess(&item.keys[2])),
+                ("named number", item.number.map(|number| number.to_string())),
             ];
-            for (strategy, guess) in guesses {
-                let edge = guess.map(|guess| f64::from(&guess == answer) - chance);
-                edges.entry(strategy).or_default().extend(edge);
+            for (strategy, guess) in fixed.into_iter().chain(informed) {
+                let edge = guess.map_or(0.0, |guess| f64::from(guess == item.answer) - item.chance);
+                edges.entry((item.sort, strategy)).or_default().push(edge);
             }
         }
+        assert_eq!(edges.len(), 4 * 8);
         for (strategy, edges) in edges {
             let edge = edges.iter().sum::<f64>() / edges.len() as f64;
-            println!("{difficulty:?} {strategy}: {edge:.4} over {}", edges.len());
-            assert!(edges.len() > 1000 && edge < 0.03, "{difficulty:?}: {strategy} beats chance by {edge}");
+            println!("EDGE {edge:.4} {difficulty:?} {strategy:?} {}", edges.len());
+            assert!(edge < 0.03, "{difficulty:?}: {strategy:?} beats chance by {edge}");
         }
     }
 }
