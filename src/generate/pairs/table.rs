@@ -31,7 +31,8 @@ const MEASURES: &[&str] = &[
 const DRAWS_PER_PAIR: usize = 4;
 
 static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-    let digits = r"(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[1-9][0-9]{0,14})(?:\.[0-9]+)?";
+    // An image would show a number with more decimals rounded.
+    let digits = r"(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[1-9][0-9]{0,14})(?:\.[0-9]{1,3})?";
     Regex::new(&format!(r"^(([-−]?)([$€£¥]?)({digits})(%?))((?: per | ?/ ?)\p{{L}}+)?$"))
         .expect("the pattern is valid")
 });
@@ -165,7 +166,7 @@ fn cells(table: &Value) -> Option<Vec<Vec<String>>> {
 
 /// A number, or a blank to be filled in.
 fn is_value(cell: &str) -> bool {
-    AMOUNT.is_match(cell) || !cell.contains(char::is_alphanumeric)
+    AMOUNT.is_match(cell) || cell.parse::<f64>().is_ok() || !cell.contains(char::is_alphanumeric)
 }
 
 fn is_year(cell: &str) -> bool {

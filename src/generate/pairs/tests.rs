@@ -204,6 +204,7 @@ fn doubtful_tables_are_skipped() {
         "Town | Code\nUlm | 0731\nHof | 09281",
         "Ada | 1 | 2\nBo | 3 | 4\nCy | 5 | 6",
         "Name | Score | Score\nAda | 1 | 2\nBo | 3 | 4",
+        "Ada | 0.12345\nBo | 0.5\nCy | 0.25",
         "Vote | Count\nYes | 3\nNo | 4",
         "Ada | 1\nBo | 2\nLast year\nCy | 3\nDi | 4",
     ] {
