@@ -23,7 +23,10 @@ def derive(samesight, out, *args):
 def coco(samesight, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
     splits = ("train2017", "val2017")
-    return {split: derive(samesight, folder / f"{split}.jsonl", data / "coco", "--split", split) for split in splits}
+    return {
+        split: derive(samesight, folder / f"{split}.jsonl", data / "coco", "--split", split)
+        for split in splits
+    }
 
 
 def asked(pairs):
@@ -42,7 +45,10 @@ def test_a_blind_model_is_at_chance_on_coco(coco):
         fitted[question][answer] += 1
     tested = [(question, answer) for question, answer in asked(coco["val2017"]) if question in fitted]
     assert len(tested) > 300
-    assert sum(fitted[question].most_common(1)[0][0] == answer for question, answer in tested) / len(tested) < 0.53
+    assert (
+        sum(fitted[question].most_common(1)[0][0] == answer for question, answer in tested) / len(tested)
+        < 0.53
+    )
     # Even one that has seen the labels, but for left and right.
     for question, answers in fitted.items():
         assert re.search("left|right", question) or 2 * max(answers.values()) <= answers.total(), question
@@ -93,5 +99,9 @@ def test_250_tabmwp_tables_give_1000_questions_in_both_views(samesight, data, tm
     assert answers.total() >= 1000
     assert abs(answers["yes"] / (answers["yes"] + answers["no"]) - 0.5) < 0.05
     for pair in pairs:
-        assert (tmp_path / pair["image"]).is_file() and "benchmark" not in pair and "Stem | Leaf" not in pair["text"]
+        assert (
+            (tmp_path / pair["image"]).is_file()
+            and "benchmark" not in pair
+            and "Stem | Leaf" not in pair["text"]
+        )
         assert all(answer in ("yes", "no") or answer in pair["text"] for _, answer in asked([pair]))

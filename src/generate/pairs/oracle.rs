@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::answer;
 use crate::data::Record;
 
 const MORE: &[&str] = &["higher", "greater", "larger", "highest", "largest", "rise", "increase"];
@@ -92,13 +93,16 @@ impl Sheet {
     }
 }
 
-/// The labels go together under the map, and it tells each from some wrong answer.
+/// The labels, given as replies, are read as right and go together under the map, which also tells
+/// each from some wrong answer.
 pub fn assert_fits_map(record: &Record) {
     let [first, second] = &record.questions[..] else { panic!("no pair: {record:#?}") };
     assert_ne!(first.question, second.question);
     let (labels, map) = ([first.answer[0].clone(), second.answer[0].clone()], &record.answer_map);
     assert!(map.iter().any(|row| row == &labels), "{record:#?}");
-    for side in 0..2 {
+    for (side, question) in record.questions.iter().enumerate() {
+        let read = answer::parse(&labels[side], question);
+        assert!(read.is_some_and(|read| answer::is_correct(&read, &question.answer)), "{record:#?}");
         let contradicts = |row: &Vec<String>| {
             let mut mixed = labels.to_vec();
             mixed[side].clone_from(&row[side]);

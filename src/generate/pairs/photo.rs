@@ -136,7 +136,7 @@ impl Photo {
             let label = object
                 .label
                 .to_lowercase()
-                .replace('_', " ")
+                .replace(|c: char| c == '_' || c.is_control(), " ")
                 .split_whitespace()
                 .collect::<Vec<_>>()
                 .join(" ");

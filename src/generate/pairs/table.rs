@@ -61,9 +61,11 @@ impl<'a> Amount<'a> {
     }
 }
 
+type Row = Vec<String>;
+
 #[derive(Hash)]
 pub struct Table {
-    rows: Vec<Vec<String>>,
+    rows: Vec<Row>,
     has_title: bool,
 }
 
@@ -126,7 +128,7 @@ impl Table {
             };
             // "5" and "5.0" must not count as different answers.
             let mut spellings = HashMap::new();
-            let entry = |(row, amount): (&Vec<String>, Amount)| {
+            let entry = |(row, amount): (&Row, Amount)| {
                 let shown =
                     spellings.entry(amount.value.to_bits()).or_insert_with(|| amount.shown.to_owned());
                 Entry { name: row[0].clone(), value: amount.value, shown: shown.clone() }
@@ -141,7 +143,7 @@ impl Table {
     }
 
     /// `None` where rows are ragged, or where it is unclear what the columns hold.
-    fn header_and_body(&self) -> Option<(Option<&[String]>, &[Vec<String>])> {
+    fn header_and_body(&self) -> Option<(Option<&[String]>, &[Row])> {
         let (first, rest) = self.rows.split_first()?;
         if first.len() < 2 || rest.iter().any(|row| row.len() != first.len()) {
             return None;
@@ -159,7 +161,7 @@ impl Table {
     }
 }
 
-fn cells(table: &Value) -> Option<Vec<Vec<String>>> {
+fn cells(table: &Value) -> Option<Vec<Row>> {
     let text = |cell: &Value| cell.as_str().map_or_else(|| cell.to_string(), |text| text.trim().to_owned());
     table.as_array()?.iter().map(|row| Some(row.as_array()?.iter().map(text).collect())).collect()
 }
@@ -177,8 +179,9 @@ fn is_year(cell: &str) -> bool {
 fn is_name(cell: &str) -> bool {
     let lower = cell.to_lowercase();
     let is_word = cell.contains(char::is_alphabetic) && !AMOUNT.is_match(cell);
-    let is_confusing =
-        ["yes", "no"].contains(&lower.as_str()) || lower.contains(" or ") || cell.contains(['\n', '?']);
+    let is_confusing = ["yes", "no"].contains(&lower.as_str())
+        || lower.contains(" or ")
+        || cell.contains(|c: char| c == '?' || c.is_control());
     (is_word || is_year(cell)) && !is_confusing && cell.chars().count() <= MAX_NAME_CHARS
 }
 

@@ -98,7 +98,6 @@ fn no_blind_strategy_beats_chance_by_three_points() {
         assert_eq!(edges.len(), 4 * 8);
         for (strategy, edges) in edges {
             let edge = edges.iter().sum::<f64>() / edges.len() as f64;
-            println!("EDGE {edge:.4} {difficulty:?} {strategy:?} {}", edges.len());
             assert!(edge < 0.03, "{difficulty:?}: {strategy:?} beats chance by {edge}");
         }
     }
