@@ -109,3 +109,47 @@ fn spread(mut lengths: Vec<usize>, unit: &str) -> Option<String> {
     let (longest, total) = (lengths.last()?, lengths.iter().sum::<usize>());
     Some(format!("median {}, longest {longest}, in all {total} {unit}", lengths[lengths.len() / 2]))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{Question, Record, TextView};
+    use crate::respond::{Decoding, ModelIdentity, Outcome, Prompt};
+
+    /// A token a word, and a context of four.
+    struct Words;
+
+    impl Responder for Words {
+        fn identity(&self) -> ModelIdentity {
+            ModelIdentity::default()
+        }
+
+        fn respond(&self, _: &[Prompt], _: &Decoding) -> Result<Vec<Outcome>> {
+            bail!("checking must not generate")
+        }
+
+        fn batch_size(&self) -> usize {
+            1
+        }
+
+        fn measure(&self, prompt: &Prompt, _: &Decoding) -> Result<Option<usize>> {
+            let words = prompt.text.split_whitespace().count();
+            if words > 4 { bail!("too long") } else { Ok(Some(words)) }
+        }
+    }
+
+    #[test]
+    fn prompts_are_counted_and_those_too_long_are_bad_rows() {
+        let record = |text: &str| Record {
+            id: text.into(),
+            text: Some(TextView::Inline(text.into())),
+            questions: vec![Question { question: "Why?".into(), ..Question::default() }],
+            ..Record::default()
+        };
+        let dataset = Dataset::from_records(vec![record("a b"), record("a b c d")]);
+        let style = PromptStyle { instruction: Some(String::new()), ..PromptStyle::default() };
+        let (bad, tokens) = audit_prompts(&dataset, &Words, &style);
+        assert_eq!((bad.len(), tokens), (1, vec![3]));
+        assert!(bad[&1].ends_with("too long"));
+    }
+}

@@ -117,7 +117,7 @@ fn questions(row: &mut Row) -> Result<Vec<Question>> {
         ensure!(listed.is_empty(), "there is both `questions` and `{name}`; move `{name}` into a question");
         ensure!(
             single.has(&["question"]),
-            "there is `{name}` but no `question`; add one, or name your column with --map question=COLUMN"
+            "there is `{name}` but no `question`; fill it in, or name your column with --map question=COLUMN"
         );
         return Ok(vec![question(single)?]);
     }
@@ -141,10 +141,9 @@ fn question(mut row: Row) -> Result<Question> {
     for value in one_or_many(row.take("answer")) {
         answer.extend(label(value, &choices).context("`answer`")?);
     }
-    if let Some(index) = row.text("answer_index")? {
-        let choice = index.parse().ok().and_then(|index: usize| choices.get(index));
+    if let Some(index) = row.whole_number("answer_index")? {
         let missing = || format!("there is no choice {index} among {count}, counting from 0");
-        answer = vec![choice.with_context(missing)?.clone()];
+        answer = vec![choices.get(index).with_context(missing)?.clone()];
     }
     let (candidate, source_view) = (row.text("candidate")?, row.keyword("source_view")?);
     Ok(Question { question, choices, answer, candidate, source_view, extra: row.0 })
@@ -161,7 +160,7 @@ fn label(value: Value, choices: &[String]) -> Result<Option<String>> {
     let by_text = || {
         choices.iter().find(|choice| {
             let lower = choice.to_lowercase();
-            lower == given.to_lowercase()
+            lower.trim_end_matches('.') == given.to_lowercase().trim_end_matches('.')
                 || Some(lower) == truth
                 || number.is_some_and(|number| choice.parse() == Ok(number))
         })

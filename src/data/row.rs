@@ -47,6 +47,15 @@ impl Row {
         self.text(name)?.with_context(|| format!("`{name}` is missing or empty"))
     }
 
+    /// A count or index, also as pandas and spreadsheets save one: `2.0` or `"2"`.
+    pub fn whole_number(&mut self, name: &str) -> Result<Option<usize>> {
+        let parse = |text: String| {
+            let number = text.trim_end_matches(".0").parse().ok();
+            number.with_context(|| format!("`{name}` must be a whole number from 0 up, not `{text}`"))
+        };
+        self.text(name)?.map(parse).transpose()
+    }
+
     /// A list, or one that was saved as text; empty where it is missing.
     pub fn list(&mut self, name: &str) -> Result<Vec<Value>> {
         let value = self.take(name);

@@ -16,9 +16,10 @@ pub(super) const LAYOUT: Layout = Layout {
 
 fn adapt(row: &mut Row) -> Result<()> {
     if !row.has(&["image"]) {
-        let number = row.take("image_id").as_u64().context("there is neither `image` nor `image_id`")?;
-        let split = row.get("split").as_str().context("`split` is missing")?;
+        let number = row.whole_number("image_id")?.context("there is neither `image` nor `image_id`")?;
+        let split = row.required_text("split")?.to_lowercase();
         row.set("image", format!("{split}2017/{number:012}.jpg"));
+        row.set("split", split);
     }
     row.rename("question_id", "id");
     row.rename("correct_choice_idx", "answer_index");

@@ -19,8 +19,8 @@ fn adapt(row: &mut Row) -> Result<()> {
     row.rename("decoded_image", "image");
     row.discard(&["query"]);
     row.set("category", row.get("metadata").get("task").cloned());
-    // Parquet holds it as a float.
-    row.set("precision", row.get("precision").as_f64().map(|places| places as u64));
+    let precision = row.whole_number("precision")?;
+    row.set("precision", precision);
     show_unit(row)?;
     row.nest_question(&["precision", "answer_type", "question_type", "unit"]);
     Ok(())

@@ -75,7 +75,7 @@ fn open_table(file: &Path, id_prefix: String, options: &DataOptions) -> Result<D
         }
         // A kind of file as --format also says that the columns are the user's own.
         Some(_) => None,
-        None if options.map.is_empty() => sample.first().and_then(recognise),
+        None if options.map.is_empty() => sample.iter().find_map(recognise),
         None => None,
     };
     check_map(&sample, &options.map).with_context(|| file.display().to_string())?;

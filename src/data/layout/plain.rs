@@ -94,7 +94,15 @@ pub fn adapt(row: &mut Row) -> Result<()> {
     if let Some(Value::Array(questions)) = row.0.get_mut("questions") {
         return questions.iter_mut().filter_map(Value::as_object_mut).try_for_each(respell);
     }
-    if row.has(&["question"]) && !row.has(&["choices"]) && row.has(&["A", "B"]) {
+    // In lower case, `a` and `b` may be anything, unless the answer is a letter.
+    let has_options = row.has(&["A", "B"])
+        || (row
+            .get("answer")
+            .as_str()
+            .is_some_and(|answer| matches!(answer.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z']))
+            && find_column(row, "b").is_some())
+        || row.0.keys().any(|name| ["option_b", "choice_b"].contains(&snake_case(name).as_str()));
+    if row.has(&["question"]) && !row.has(&["choices"]) && has_options {
         lettered_choices(row)?;
     }
     gather_numbered(row);
@@ -107,12 +115,12 @@ fn respell(fields: &mut Map<String, Value>) -> Result<()> {
     let is_paired =
         fields.keys().any(|name| name.ends_with('2') && field_name(name).is_some_and(|f| f == "question_2"));
     let spelling = |name: &String| match snake_case(name).as_str() {
-        _ if FIELDS.contains(&name.as_str()) => None,
         "answers" if is_question && !fields.contains_key("answer") => Some("answer".to_owned()),
         "options" if is_question && !fields.contains_key("choices") => Some("choices".to_owned()),
         _ => field_name(name).filter(|field| field != name && (is_paired || numbered(field).is_none())),
     };
-    let changes: Vec<_> = fields.keys().filter_map(|name| Some((name.clone(), spelling(name)?))).collect();
+    let unknown = fields.keys().filter(|name| !FIELDS.contains(&name.as_str()));
+    let changes: Vec<_> = unknown.filter_map(|name| Some((name.clone(), spelling(name)?))).collect();
     for (name, field) in changes {
         ensure!(!fields.contains_key(&field), "`{name}` and `{field}` are the same field; keep one");
         let value = fields.shift_remove(&name).unwrap_or_default();
@@ -121,15 +129,14 @@ fn respell(fields: &mut Map<String, Value>) -> Result<()> {
     Ok(())
 }
 
-/// Makes `choices` of the columns `A`, `B`, ..., and turns an answer that names one into its text.
+/// Makes `choices` of the columns `A`, `B`, ... or `Option A`, ..., and turns an answer that names one into its text.
 pub fn lettered_choices(row: &mut Row) -> Result<()> {
-    let answer = row.get("answer").as_str().map(|answer| answer.trim().to_owned());
+    let answer = row.get("answer").as_str().map(|answer| answer.trim().to_uppercase());
     let mut choices = Vec::new();
     for letter in ('A'..='Z').map(String::from) {
-        if !row.has(&[&letter]) {
-            break;
-        }
-        if let Some(choice) = row.text(&letter)? {
+        let names = ["", "option_", "choice_"].map(|prefix| format!("{prefix}{letter}"));
+        let Some(column) = names.iter().find_map(|name| find_column(row, name)) else { break };
+        if let Some(choice) = row.text(&column)? {
             if answer.as_ref() == Some(&letter) {
                 row.set("answer", choice.as_str());
             }

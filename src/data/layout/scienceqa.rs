@@ -18,7 +18,10 @@ use crate::data::{Format, list_literal};
 pub(super) const LAYOUT: Layout = Layout {
     format: Format::Scienceqa,
     benchmark: Some("scienceqa"),
-    recognises: |row| row.has(&["question", "choices", "hint", "subject"]) && row.get("answer").is_u64(),
+    recognises: |row| {
+        row.has(&["question", "choices", "hint", "subject"])
+            && (row.get("answer").is_number() || row.has(&["lecture"]))
+    },
     image_folders: &["images"],
     adapter: |file| {
         let (captions, ocr) = (Readings::near(file, "captions.json")?, Readings::near(file, "ocrs.json")?);

@@ -37,10 +37,12 @@ impl Base64Cells {
 
     /// Replaces the row's images, or its reference to another row's, by a key.
     pub fn set_aside(&mut self, row: &mut Map<String, Value>, offset: u64, number: usize) {
-        let index = row.get("index").and_then(Value::as_str).map(str::to_owned);
+        let index =
+            row.get("index").and_then(Value::as_str).map(|index| index.trim_end_matches(".0").to_owned());
         let Some(cell) = self.column.as_ref().and_then(|(_, name)| row.get_mut(name)) else { return };
         let (first, count) = cell.as_array().map_or((&*cell, 1), |list| (&cell[0], list.len()));
-        let Some(first) = first.as_str() else { return };
+        // pandas writes the index 7 as 7.0 in a column that has gaps.
+        let Some(first) = first.as_str().map(|first| first.trim_end_matches(".0")) else { return };
         let start = first.get(..MAX_REFERENCE_LENGTH).and_then(|start| BASE64_STANDARD.decode(start).ok());
         if start.is_some_and(|start| image::guess_format(&start).is_ok()) {
             let key = json!([offset, number, count]);

@@ -15,12 +15,15 @@ use super::spool::Spool;
 use super::{Table, open_text};
 use crate::data::layout::plain;
 use crate::data::text::NOT_UTF8;
-use crate::data::{DataOptions, list_literal};
+use crate::data::{ColumnMap, DataOptions, list_literal};
 
 pub const DELIMITERS: [u8; 4] = *b",\t;|";
 /// How many rows of titles and notes may stand above the header.
 const HEADER_ROWS: usize = 20;
 const HEADER_BYTES: u64 = 1 << 16;
+/// In lower case however they were typed, so that the layout is recognised.
+const VLMEVALKIT_COLUMNS: [&str; 7] =
+    ["index", "image", "image_path", "question", "answer", "hint", "category"];
 
 pub fn reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(input)
@@ -50,7 +53,7 @@ pub fn open(path: &Path, options: &DataOptions) -> Result<Table> {
         if cells == header_cells || cells.as_slice().trim_ascii().is_empty() {
             continue;
         }
-        let row = header.row(&cells).and_then(|mut row| {
+        let row = header.row(&cells, &options.map).and_then(|mut row| {
             let quotes = || raw.iter().filter(|&&byte| byte == b'"').count();
             ensure!(!cells.as_slice().contains(&b'\n') || quotes() % 2 == 0, "a quote (\") is never closed");
             images.set_aside(&mut row, start.byte(), number);
@@ -99,10 +102,15 @@ impl Header {
                 }
             }
         }
-        let header = best.context(
+        let mut header = best.context(
             "no header names a known column; add one such as image,question,answer \
              or name your columns with --map image=COLUMN,question=COLUMN",
         )?;
+        for name in &mut header.names {
+            if VLMEVALKIT_COLUMNS.contains(&name.to_lowercase().as_str()) {
+                name.make_ascii_lowercase();
+            }
+        }
         let mut seen = HashSet::new();
         if let Some(name) = header.names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
             bail!("the header has two columns named `{name}`; rename one");
@@ -115,7 +123,7 @@ impl Header {
     }
 
     /// The cells under their names; an empty or missing one is null.
-    fn row(&self, cells: &ByteRecord) -> Result<Map<String, Value>> {
+    fn row(&self, cells: &ByteRecord, map: &[ColumnMap]) -> Result<Map<String, Value>> {
         ensure!(
             cells.iter().skip(self.names.len()).all(|cell| cell.trim_ascii().is_empty()),
             "there are {} cells under a header of {}; put quotes around a cell that holds {:?}",
@@ -126,10 +134,27 @@ impl Header {
         let mut row = Map::new();
         for (column, name) in self.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             let cell = str::from_utf8(cells.get(column).unwrap_or_default()).ok().context(NOT_UTF8)?;
+            ensure!(
+                self.delimiter != b';' || !has_decimal_comma(cell) || !is_answer(name, map),
+                r#"the answer {cell} may have a decimal comma; write it with a point or no comma, or as ["{cell}"]"#
+            );
             row.insert(name.clone(), cell_value(cell));
         }
         Ok(row)
     }
+}
+
+/// Spreadsheets that separate by semicolons save 3.5 as `3,5`, which no model's answer would match.
+fn has_decimal_comma(cell: &str) -> bool {
+    let number = cell.trim().trim_end_matches(['%', ' ']).replace('.', "");
+    number
+        .split_once(',')
+        .is_some_and(|(whole, part)| whole.parse::<i64>().is_ok() && part.parse::<u64>().is_ok())
+}
+
+fn is_answer(column: &str, map: &[ColumnMap]) -> bool {
+    let mapped = map.iter().find(|entry| entry.column.eq_ignore_ascii_case(column));
+    plain::snake_case(mapped.map_or(column, |entry| &entry.field)).starts_with("answer")
 }
 
 /// Only a list of quoted strings is a list here, as `[2014, 2016]` may well be one answer.

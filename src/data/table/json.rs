@@ -23,14 +23,19 @@ pub fn open(path: &Path, kind: Format, options: &DataOptions) -> Result<Table> {
     }
     let mut rows = Rows { spool: Spool::new(options), count: 0, options };
     let mut document = serde_json::Deserializer::from_reader(open_text(path)?);
-    (&mut rows).deserialize(&mut document).and_then(|()| document.end()).map_err(|error| {
-        if error.to_string().starts_with("invalid unicode") {
-            anyhow!("{error}: {NOT_UTF8}")
-        } else {
-            error.into()
-        }
-    })?;
+    (&mut rows).deserialize(&mut document).and_then(|()| document.end()).map_err(explain)?;
     rows.spool.finish(None)
+}
+
+/// Adds the likely cause to the parser's terser messages.
+pub fn explain(error: serde_json::Error) -> anyhow::Error {
+    match error.to_string() {
+        message if message.starts_with("invalid unicode") => anyhow!("{message}: {NOT_UTF8}"),
+        message if message.starts_with("expected value") => {
+            anyhow!("{message}: JSON has no NaN, None, comments or code fences")
+        }
+        _ => error.into(),
+    }
 }
 
 fn holds_lines(path: &Path, kind: Format) -> Result<bool> {

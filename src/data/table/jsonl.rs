@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
-use super::{Line, Table, open_text};
+use super::{Line, Table, json, open_text};
 use crate::data::row::Row;
 use crate::data::text::NOT_UTF8;
 
@@ -39,7 +39,7 @@ pub fn parse(line: &[u8]) -> Result<Row> {
     let text = str::from_utf8(line).ok().context(NOT_UTF8)?;
     let value = serde_json::from_str::<Value>(text.trim_end()).map_err(|error| {
         // serde_json's "line 1" would contradict the row's number.
-        let cause = error.to_string().replace(" at line 1 column", " at column");
+        let cause = json::explain(error).to_string().replace(" at line 1 column", " at column");
         anyhow!("not valid JSON ({cause}); write each record as one object on one line")
     })?;
     value.try_into()

@@ -127,6 +127,6 @@ impl Table {
 
 /// A whole JSON file, which may start with a byte order mark.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    let read = || anyhow::Ok(serde_json::from_reader(open_text(path)?)?);
+    let read = || serde_json::from_reader(open_text(path)?).map_err(json::explain);
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -42,6 +42,7 @@ fn answers_come_in_any_type_and_ids_default_to_the_line() {
 fn each_bad_line_is_named_with_its_cause() {
     let cases = [
         (r#"{"text": "t""#, "not valid JSON"),
+        (r#"{"text": "t", "answer": NaN}"#, "no NaN"),
         ("[1]", "expected an object"),
         (r#"{"question": "q"}"#, "there is no view"),
         (r#"{"text": "t", "id": 1}"#, "duplicate id `1`"),

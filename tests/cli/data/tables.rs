@@ -31,11 +31,12 @@ fn spreadsheets_give_the_clean_files_records() {
 #[test]
 fn a_damaged_spreadsheet_is_refused_by_line() {
     let desk = Desk::new();
-    let cases: [(&[u8], &[&str]); 6] = [
+    let cases: [(&[u8], &[&str]); 7] = [
         (b"text,question\r\nt,q\r\n\r\nt,this, or that\r\n", &["row 4", "put quotes around"]),
         (b"text,question\nt,\"open\nt,q\n", &["row 2", "never closed"]),
         (b"text,question\nt,caf\xe9\n", &["row 2", "save it as UTF-8"]),
         (b"\xff\xfet\0e\0x\0t\0", &["save it as UTF-8"]),
+        (b"text;question;answer\nt;q;3,5\n", &["row 2", "decimal comma"]),
         (b"photo,prompt\na,b\n", &["--map"]),
         (b"text,question,question\n", &["two columns named `question`"]),
     ];
@@ -50,15 +51,17 @@ fn numbered_and_lettered_columns_make_pairs_and_choices() {
     desk.write("pairs.csv", "text,Question 1,Answer 1,Question 2,Answer 2\nt,Up?,yes,Down?,no\n");
     let pair = json!([{"question": "Up?", "answer": "yes"}, {"question": "Down?", "answer": "no"}]);
     assert_eq!(desk.convert("pairs.csv")[0]["questions"], pair);
-    desk.write("choices.csv", "text,question,A,B,C,answer\nt,q,B,A,,A\n");
     let choice = json!([{"question": "q", "choices": ["B", "A"], "answer": "B"}]);
-    assert_eq!(desk.convert("choices.csv")[0]["questions"], choice);
+    for columns in ["A,B,C", "a,b,c", "Option A,Option B,Option C"] {
+        desk.write("choices.csv", format!("text,question,{columns},answer\nt,q,B,A,,A\n"));
+        assert_eq!(desk.convert("choices.csv")[0]["questions"], choice, "{columns}");
+    }
 }
 
 #[test]
 fn map_reads_the_users_own_columns() {
     let desk = Desk::new();
-    desk.write("in.csv", "Photo,text,x,y,gold,answer\na.png,Which?,cat,dog,1,a model's\n");
+    desk.write("in.csv", "Photo,text,x,y,gold,answer\na.png,Which?,cat,dog,1.0,a model's\n");
     let map = "--map image=photo,question=text --map choices=x,choices=y,answer_index=gold";
     let question = json!({"question": "Which?", "choices": ["cat", "dog"], "answer": "dog"});
     let record =
@@ -88,11 +91,11 @@ fn vlmevalkit_rows_share_images_by_index() {
     let [first, second] = [1, 2].map(|shade| BASE64_STANDARD.encode(png(shade)));
     let desk = Desk::new();
     let rows = format!(
-        "7\t9\t\"Two\nlines?\"\tLook\tcat\tdog\tB\n8\t['{first}', '{second}']\tq\t\t\t\t['1', 'one']\n"
+        "7\t9.0\t\"Two\nlines?\"\tLook\tcat\tdog\tB\n8\t['{first}', '{second}']\tq\t\t\t\t['1', 'one']\n"
     );
     desk.write(
         "DocVQA_VAL.tsv",
-        format!("index\timage\tquestion\thint\tA\tB\tanswer\n{rows}9\t{second}\tq\t\t\t\tx\n"),
+        format!("INDEX\tImage\tQuestion\tHINT\ta\tb\tanswer\n{rows}9\t{second}\tq\t\t\t\tx\n"),
     );
     let records = desk.convert("DocVQA_VAL.tsv --limit 2");
     let questions = json!([
