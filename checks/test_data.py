@@ -35,7 +35,9 @@ def convert(samesight, tmp_path):
         records = [json.loads(line) for line in out.read_text().splitlines()]
         for record in records:
             paths = record.get("image", [])
-            record["image"] = [(out.parent / p).read_bytes() for p in ([paths] if isinstance(paths, str) else paths)]
+            record["image"] = [
+                (out.parent / p).read_bytes() for p in ([paths] if isinstance(paths, str) else paths)
+            ]
         return records
 
     return run
@@ -47,15 +49,34 @@ HUB_ROWS = {
     "lmms-lab/ChartQA": ({"type": "human_test", **OPEN}, "chartqa", OPEN),
     "HuggingFaceM4/ChartQA": ({"query": "Q?", "label": ["3"], "human_or_machine": 1}, "chartqa", OPEN),
     "lmms-lab/DocVQA": ({"questionId": "9", "question": "Q?", "answers": ["3"]}, "docvqa", OPEN),
-    "lmms-lab/DocVQA, test": ({"questionId": "9", "question": "Q?", "answers": None}, "docvqa", {"question": "Q?"}),
+    "lmms-lab/DocVQA, test": (
+        {"questionId": "9", "question": "Q?", "answers": None},
+        "docvqa",
+        {"question": "Q?"},
+    ),
     "InfographicVQA": ({"questionId": "9", "question": "Q?", "answers": ["3"], "ocr": "[]"}, "infovqa", OPEN),
-    "derek-thomas/ScienceQA": ({**CHOICE, "answer": np.int8(1), "hint": "", "subject": "s"}, "scienceqa", CHOICE),
+    "derek-thomas/ScienceQA": (
+        {**CHOICE, "answer": np.int8(1), "hint": "", "subject": "s"},
+        "scienceqa",
+        CHOICE,
+    ),
     "AI4Math/MathVista": (
-        {"pid": "1", **OPEN, "image": "images/1.jpg", "choices": None, "precision": 1.0, "answer_type": "float"},
+        {
+            "pid": "1",
+            **OPEN,
+            "image": "images/1.jpg",
+            "choices": None,
+            "precision": 1.0,
+            "answer_type": "float",
+        },
         "mathvista",
         {**OPEN, "precision": 1, "answer_type": "float"},
     ),
-    "lmms-lab/vstar-bench": ({"text": "Q?\n(A) cat\n(B) dog", "question_id": "0", "label": "B"}, "vstar", CHOICE),
+    "lmms-lab/vstar-bench": (
+        {"text": "Q?\n(A) cat\n(B) dog", "question_id": "0", "label": "B"},
+        "vstar",
+        CHOICE,
+    ),
     "HuggingFaceM4/A-OKVQA": (
         {
             "question": "Q?",
@@ -143,14 +164,21 @@ def test_pdf_pages(samesight, convert, tmp_path):
     image = Image.open(io.BytesIO(drawn["image"][0]))
     assert (image.size, image.getpixel((9, 9))) == ((1650, 825), (255, 0, 0))
 
-    assert "poppler-utils" in samesight("data", "check", folder, check=False, env={"PATH": str(folder)}).stderr
+    assert (
+        "poppler-utils" in samesight("data", "check", folder, check=False, env={"PATH": str(folder)}).stderr
+    )
     (folder / "broken.pdf").write_text("no PDF")
     assert "broken.pdf: pdftotext cannot read it" in samesight("data", "check", folder, check=False).stderr
 
 
 @pytest.mark.parametrize(
     ("name", "split", "count"),
-    [("coco", "train", 130), ("tabmwp", "dev", 1000), ("scienceqa", "test", 80), ("sugarcrepe_pp", "all", 237)],
+    [
+        ("coco", "train", 130),
+        ("tabmwp", "dev", 1000),
+        ("scienceqa", "test", 80),
+        ("sugarcrepe_pp", "all", 237),
+    ],
 )
 def test_public_data(convert, data, name, split, count):
     assert len(convert(data / name, "--split", split)) == count
@@ -191,7 +219,9 @@ def test_pngsuite_equals_pillow(data, tmp_path):
     for file, ours in zip(files, decoded(files, tmp_path), strict=True):
         image = with_alpha(file)
         backgrounds = (Image.new("RGBA", image.size, (grey, grey, grey)) for grey in (255, 128, 0))
-        expected = (np.asarray(Image.alpha_composite(background, image))[..., :3] for background in backgrounds)
+        expected = (
+            np.asarray(Image.alpha_composite(background, image))[..., :3] for background in backgrounds
+        )
         if min(np.abs(ours - pixels).max() for pixels in expected) > 2:
             wrong.append(file.name)
     assert not wrong
