@@ -189,7 +189,7 @@ fn check_relation(relation: Relation, questions: &[Question]) -> Result<()> {
     match relation {
         Relation::Equivalent => ensure!(
             questions.len() <= MAX_EQUIVALENT_QUESTIONS,
-            r#"over {MAX_EQUIVALENT_QUESTIONS} equivalent questions; set "relation": "independent" if they are not"#
+            "over {MAX_EQUIVALENT_QUESTIONS} equivalent questions; is the `relation` `independent`?"
         ),
         Relation::Cycle => ensure!(
             questions.iter().all(|question| question.candidate.is_some()),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use regex::Regex;
 
+use super::layout::SAMPLE_ROWS;
 use super::{DataOptions, Dataset};
 
 /// The value of `--split` that takes every split.
@@ -72,11 +73,10 @@ pub fn choose<T>(
 /// Chooses by the records' `split` field, in data that is not split into files.
 pub fn choose_rows(dataset: Dataset, options: &DataOptions, preferred: &[&str]) -> Result<Dataset> {
     let split_of = |index| Some(dataset.get(index).ok()?.extra.get("split")?.as_str()?.trim().to_lowercase());
-    let first_good = dataset.iter().position(|record| record.is_ok());
-    if first_good.is_none() || options.split.as_ref().map_or(preferred.is_empty(), |wanted| wanted == ALL) {
+    if options.split.as_ref().map_or(preferred.is_empty(), |wanted| wanted == ALL) {
         return Ok(dataset);
     }
-    if first_good.and_then(split_of).is_none() {
+    if (0..dataset.len().min(SAMPLE_ROWS)).find_map(split_of).is_none() {
         return match &options.split {
             Some(wanted) if !is_named_after(&options.data, wanted) => {
                 bail!("{} has no splits; leave out --split {wanted}", options.data.display())

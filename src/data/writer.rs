@@ -61,7 +61,7 @@ impl RecordWriter {
     }
 
     pub fn write(&mut self, record: &Record) -> Result<()> {
-        let mut line = serde_json::to_vec(&self.to_json(record)?)?;
+        let mut line = serde_json::to_vec(&self.record_json(record)?)?;
         line.push(b'\n');
         self.out.write_all(&line).with_context(|| cannot_write(&self.path))
     }
@@ -78,7 +78,7 @@ impl RecordWriter {
         self.draft.map_or(Ok(()), |draft| draft.persist(&self.path)).with_context(|| cannot_write(&self.path))
     }
 
-    fn to_json(&mut self, record: &Record) -> Result<Value> {
+    fn record_json(&mut self, record: &Record) -> Result<Value> {
         let image_folder = self.path.with_file_name(format!("{}_images", stem(&self.path)));
         let images = record.images.iter().map(|image| self.paths.spell(&image.to_file(&image_folder)?));
         let images = images.collect::<Result<Vec<_>>>()?;

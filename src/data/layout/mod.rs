@@ -54,7 +54,7 @@ const LAYOUTS: [Layout; 10] = [
 ];
 
 /// How many rows are looked at to recognise the columns.
-const SAMPLE_ROWS: usize = 100;
+pub const SAMPLE_ROWS: usize = 100;
 
 /// The records of one or more files of rows.
 pub fn open_tables(files: &[PathBuf], options: &DataOptions) -> Result<Dataset> {

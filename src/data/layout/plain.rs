@@ -129,7 +129,7 @@ fn respell(fields: &mut Map<String, Value>) -> Result<()> {
     Ok(())
 }
 
-/// Makes `choices` of the columns `A`, `B`, ... or `Option A`, ..., and turns an answer that names one into its text.
+/// Makes `choices` of the columns `A`, `B`, ... or `Option A`, ..., and gives the answer as its text.
 pub fn lettered_choices(row: &mut Row) -> Result<()> {
     let answer = row.get("answer").as_str().map(|answer| answer.trim().to_uppercase());
     let mut choices = Vec::new();

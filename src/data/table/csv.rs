@@ -136,7 +136,7 @@ impl Header {
             let cell = str::from_utf8(cells.get(column).unwrap_or_default()).ok().context(NOT_UTF8)?;
             ensure!(
                 self.delimiter != b';' || !has_decimal_comma(cell) || !is_answer(name, map),
-                r#"the answer {cell} may have a decimal comma; write it with a point or no comma, or as ["{cell}"]"#
+                r#"the answer {cell} may have a decimal comma; use a point, or keep it as ["{cell}"]"#
             );
             row.insert(name.clone(), cell_value(cell));
         }

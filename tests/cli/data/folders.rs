@@ -35,7 +35,7 @@ fn an_image_folder_with_metadata_has_splits() {
 fn the_preferred_split_is_taken_from_files_or_from_a_field() {
     let desk = Desk::new();
     desk.write("f/train.jsonl", r#"{"text": "train"}"#).write("f/dev.jsonl", r#"{"text": "dev"}"#);
-    desk.write("one.csv", "text,Split\ntrain,train\ndev,dev\n");
+    desk.write("one.csv", "text,Split\nnone,\ntrain,train\ndev,dev\n");
     for data in ["f", "one.csv"] {
         let options = DataOptions { limit: Some(1), ..DataOptions::new(desk.path(data)) };
         let first =
