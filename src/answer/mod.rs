@@ -1,16 +1,46 @@
 //! Reading answers out of replies, and matching them. Nothing here guesses.
 
+mod alternatives;
+pub mod judge;
+mod kind;
+mod markup;
+mod matching;
+mod numbers;
+pub mod official;
+mod quantity;
+mod read;
+#[cfg(test)]
+mod tests;
+mod token;
+mod words;
+
+use self::kind::Asked;
+pub use self::matching::same;
+use self::token::tokenize;
 use crate::data::Question;
 
 /// The answer that `reply` gives (for a choice, its text), or `None` where it gives none or
 /// several. Reads only the question's text and choices, never its label or candidate.
-pub fn parse(reply: &str, _question: &Question) -> Option<String> {
-    Some(reply.trim().trim_end_matches('.').to_lowercase()).filter(|answer| !answer.is_empty())
-}
-
-/// Whether two answers mean the same. Symmetric.
-pub fn same(first: &str, second: &str) -> bool {
-    first.eq_ignore_ascii_case(second)
+///
+/// Compare the result with [`same`], not `==`: a choice that differs from another only in case,
+/// punctuation or notation comes back as `«its text»`, which matches that spelling alone.
+pub fn parse(reply: &str, question: &Question) -> Option<String> {
+    let reply = markup::after_thinking(reply)?;
+    let tokens = tokenize(&question.question);
+    let asked = Asked::new(&tokens, &question.choices);
+    let marked =
+        |text| Some(markup::boxed(text)).filter(|boxes| !boxes.is_empty()).unwrap_or_else(|| vec![text]);
+    let mut parts: Vec<_> =
+        markup::tagged(reply).into_iter().flat_map(|(content, _)| marked(content)).collect();
+    if parts.is_empty() {
+        // A tag that was opened and never closed holds an answer that may have been cut short.
+        if reply.matches("<answer>").count() > reply.matches("</answer>").count() {
+            return None;
+        }
+        parts = marked(reply);
+    }
+    let parts = parts.into_iter().map(|part| part.replace("<answer>", " ").replace("</answer>", " "));
+    read::unanimous(parts.map(|part| read::answer(&part, &asked)))
 }
 
 pub fn is_correct(answer: &str, gold: &[String]) -> bool {
@@ -18,16 +48,24 @@ pub fn is_correct(answer: &str, gold: &[String]) -> bool {
 }
 
 /// Whether answers to two questions, each given with its question's index, go together under
-/// `answer_map`; `None` where the map cannot tell.
+/// `answer_map`; `None` where the map cannot tell, as for an answer that it does not list.
 pub fn corresponds(answer_map: &[Vec<String>], first: (usize, &str), second: (usize, &str)) -> Option<bool> {
-    let fits = |row: &Vec<String>, (index, answer): (usize, &str)| same(&row[index], answer);
-    let known = |side| answer_map.iter().any(|row| fits(row, side));
-    (known(first) && known(second))
-        .then(|| answer_map.iter().any(|row| fits(row, first) && fits(row, second)))
+    let fitting = |(index, answer): (usize, &str)| -> Vec<bool> {
+        answer_map.iter().map(|row| row.get(index).is_some_and(|listed| same(listed, answer))).collect()
+    };
+    let (first, second) = (fitting(first), fitting(second));
+    (first.contains(&true) && second.contains(&true))
+        .then(|| first.iter().zip(&second).any(|(a, b)| *a && *b))
 }
 
 /// Whether `reply` is an answer of the kind asked for and nothing more, right or wrong; with
 /// `reasoning`, whether it ends in such an answer inside `<answer>` tags.
-pub fn is_well_formed(reply: &str, question: &Question, _reasoning: bool) -> bool {
-    parse(reply, question).is_some() && reply.split_whitespace().count() == 1
+pub fn is_well_formed(reply: &str, question: &Question, reasoning: bool) -> bool {
+    let answer = match markup::after_thinking(reply).map(markup::tagged).as_deref() {
+        Some([]) if !reasoning => reply,
+        Some(&[(content, after)]) if reasoning && after.trim().is_empty() => content,
+        _ => return false,
+    };
+    let tokens = tokenize(&question.question);
+    parse(reply, question).is_some() && read::is_bare(answer, &Asked::new(&tokens, &question.choices))
 }
