@@ -20,6 +20,8 @@ mod score;
 mod settings;
 mod swap;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 pub use self::ask::{EvalOptions, check_prompts, evaluate};
 pub use self::case::{Answered, Case, CaseKind, Pair, Verdict};
