@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::judge::JudgeArgs;
 use super::model::ModelArgs;
 use crate::data::{DataOptions, Dataset, View};
 use crate::eval::{self, EvalOptions, Evaluation, REPORT_FILE};
@@ -34,6 +35,8 @@ pub struct Args {
     model: ModelArgs,
     #[command(flatten)]
     style: PromptStyle,
+    #[command(flatten)]
+    judge: JudgeArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -49,7 +52,8 @@ pub fn run(args: Args) -> Result<()> {
     };
     let model = args.model.open()?;
     let data = data.checked(|record| eval::check_prompts(record, &*model, &options))?;
-    print(&eval::evaluate(&data, &*model, &options, Some(&args.out))?, &args.out)
+    let judge = args.judge.open(Some(&args.model))?;
+    print(&eval::evaluate_into(&data, &*model, &options, &args.out, judge.as_deref())?, &args.out)
 }
 
 /// Prints the results, and fails if any call did.

@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod convert;
 mod eval;
+mod judge;
 pub mod model;
 mod optional_model;
 mod pairs;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::judge::JudgeArgs;
 use crate::eval;
 
 #[derive(clap::Args)]
@@ -16,8 +17,14 @@ pub struct Args {
     /// Replace the results in --out
     #[arg(long)]
     overwrite: bool,
+    #[command(flatten)]
+    judge: JudgeArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    super::eval::print(&eval::score(&args.predictions, &args.out, args.overwrite)?, &args.out)
+    let judge = args.judge.open(None)?;
+    super::eval::print(
+        &eval::score(&args.predictions, &args.out, args.overwrite, judge.as_deref())?,
+        &args.out,
+    )
 }

@@ -87,8 +87,8 @@ pub fn check_prompts(record: &Record, model: &dyn Responder, options: &EvalOptio
         .try_for_each(|prompt| model.measure(prompt, &options.decoding()).map(drop))
 }
 
-/// Asks `model` every question and scores the replies. With `out`, saves them there as they come,
-/// continues an earlier run with the same settings, and writes the metrics and the report.
+/// Asks `model` every question and scores the replies. With `out` this is [`evaluate_into`];
+/// without, nothing is written.
 ///
 /// Failed calls are counted, not errors: see [`Evaluation::ensure_complete`].
 pub fn evaluate(
@@ -97,25 +97,36 @@ pub fn evaluate(
     options: &EvalOptions,
     out: Option<&Path>,
 ) -> Result<Evaluation> {
+    if let Some(dir) = out {
+        return evaluate_into(data, model, options, dir, None);
+    }
+    let (plan, mut lines) = (Plan::new(data, model, options)?, Vec::new());
+    ask(&plan, model, None, LineWriter::new(&mut lines, None)?, Progress::new(&options.label, plan.prompts))?;
+    Evaluation::measure(options.label.clone(), Settings::new(Some(plan.run)), Store::Memory(lines.into()))
+}
+
+/// Saves the replies in `dir` as they come, continuing an earlier run with the same settings, then
+/// writes the metrics and the report. A `judge` settles open answers that the matcher tells apart.
+pub fn evaluate_into(
+    data: &Dataset,
+    model: &dyn Responder,
+    options: &EvalOptions,
+    dir: &Path,
+    judge: Option<&dyn Responder>,
+) -> Result<Evaluation> {
     let plan = Plan::new(data, model, options)?;
     let settings = Settings::new(Some(plan.run.clone()));
-    let mut progress = Progress::new(&options.label, plan.prompts);
-    let Some(dir) = out else {
-        let mut lines = Vec::new();
-        ask(&plan, model, None, LineWriter::new(&mut lines, None)?, &mut progress)?;
-        return Evaluation::measure(options.label.clone(), settings, Store::Memory(lines.into()));
-    };
-
     claim(dir, &settings, options.overwrite)?;
     let path = dir.join(PREDICTIONS_FILE);
     let mut log = open_log(&path).with_context(|| format!("cannot write {}", path.display()))?;
     let saved = PredictionFile::index(Store::File(path.clone()))?;
     if saved.len() > 0 {
-        progress.note(&format!("Continuing from the replies saved in {}", dir.display()));
+        eprintln!("Continuing from the replies saved in {}", dir.display());
     }
-    ask(&plan, model, Some(&saved), LineWriter::new(&mut log, out)?, &mut progress)?;
-    drop((log, saved, progress));
-    score::score_into(&PredictionFile::index(Store::File(path))?, settings, dir)
+    let progress = Progress::new(&options.label, plan.prompts);
+    ask(&plan, model, Some(&saved), LineWriter::new(&mut log, Some(dir))?, progress)?;
+    drop((plan, log, saved));
+    score::score_into(&PredictionFile::index(Store::File(path))?, settings, dir, judge)
 }
 
 /// Makes `dir` this run's folder, keeping the replies in it only if this run would give the same.
@@ -164,7 +175,7 @@ fn ask(
     model: &dyn Responder,
     saved: Option<&PredictionFile>,
     mut log: LineWriter,
-    progress: &mut Progress,
+    mut progress: Progress,
 ) -> Result<()> {
     let mut saved = saved.map(|file| anyhow::Ok((file, file.reader()?))).transpose()?;
     let (mut batch, mut waiting) = (Vec::<Task>::new(), 0);

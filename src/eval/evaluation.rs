@@ -77,6 +77,11 @@ impl Evaluation {
     pub fn ensure_complete(&self) -> Result<()> {
         let counts = &self.metrics.counts;
         if counts.failed == 0 {
+            let open = counts.judge_failed;
+            ensure!(
+                open == 0,
+                "the judge failed or was unclear on {open} replies; run the command again to ask about only those"
+            );
             return Ok(());
         }
         for record in self.records()? {
@@ -113,6 +118,11 @@ impl Evaluation {
             "replies are scored against labels that a model wrote and no person reviewed (marked *).",
         );
         add(counts.judged, counts.replies, "replies were accepted by the judge model, not by the matcher.");
+        add(
+            counts.judge_failed,
+            counts.replies,
+            "replies got no verdict from the judge, and keep the matcher's.",
+        );
         if let Some(run) = &self.settings.run {
             let data = &run.data;
             add(

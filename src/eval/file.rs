@@ -15,7 +15,7 @@ use super::prediction::{self, Prediction};
 use crate::data::{ImageSource, Relation, RelativePaths};
 
 /// Pairs grow with the square of this.
-pub(super) const MAX_EQUIVALENT_QUESTIONS: usize = 1000;
+const MAX_EQUIVALENT_QUESTIONS: usize = 1000;
 const EMBEDDED_IMAGES: &str = "images";
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -184,15 +184,8 @@ impl RecordReader<'_> {
         // Unlike `seek`, this keeps the buffer when the lines follow each other.
         self.input.seek_relative(line.offset as i64 - self.offset as i64)?;
         self.offset = line.offset + read_line(&mut self.input, &mut self.bytes)?;
-        let mut prediction: Prediction = parse(&self.bytes)?;
+        let mut prediction = Prediction::from_fields(parse(&self.bytes)?)?;
         prediction.id = id_or_row(prediction.id, line.row);
-        ensure!(
-            prediction.response.is_some() || prediction.error.is_some(),
-            "it has no `response`; give the model's reply, or an `error` if the call failed"
-        );
-        if prediction.error.as_ref().is_some_and(|error| !error.is_empty()) {
-            prediction.response = None;
-        }
         Ok(prediction)
     }
 }

@@ -78,6 +78,8 @@ pub struct Counts {
     pub model_labelled: usize,
     /// Replies that the judge model decided.
     pub judged: usize,
+    /// Replies on which the judge model gave no verdict.
+    pub judge_failed: usize,
     pub prompt_tokens: usize,
     pub reply_tokens: usize,
 }

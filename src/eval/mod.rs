@@ -23,7 +23,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-pub use self::ask::{EvalOptions, check_prompts, evaluate};
+pub use self::ask::{EvalOptions, check_prompts, evaluate, evaluate_into};
 pub use self::case::{Answered, Case, CaseKind, Pair, Verdict};
 pub use self::compare::{
     Change, Changes, Compared, Comparison, Condition, ConditionResult, Scores, Spread, compare,

@@ -17,6 +17,11 @@ impl Observations {
         for pair in record.view_pairs() {
             observed.note(Metric::ConsistencyRatio, pair.second.views_agree == Some(true));
         }
+        // A benchmark's score has one reply per question: about the image, where that was asked.
+        for reply in record.replies().filter(|reply| reply.view == record.predictions[0].view) {
+            let scores = reply.official.iter();
+            observed.values.extend(scores.map(|(name, score)| (Metric::Official(name.clone()), *score)));
+        }
         observed
     }
 

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::file::{self, Key, MAX_EQUIVALENT_QUESTIONS};
+use super::file::{self, Key};
 use super::settings::view_name;
 use super::{Answered, DataIdentity, EvalOptions, Prediction, Run, swap};
-use crate::data::{Dataset, Record, Relation, View};
+use crate::data::{Dataset, Record, View};
 use crate::respond::{Prompt, Responder};
 
 const EXCERPT_CHARS: usize = 1200;
@@ -147,16 +147,13 @@ fn unasked(record: &Record, view: View, index: usize) -> Prediction {
         answer_map: record.answer_map.clone(),
         model_labelled: by_model && !question.answer.is_empty(),
         benchmark: record.benchmark.clone(),
+        benchmark_fields: record.benchmark.as_ref().map(|_| question.extra.clone()).unwrap_or_default(),
         ..Prediction::unasked(&record.id, index, view, question)
     }
 }
 
 fn survey(record: Record, options: &EvalOptions) -> Result<Surveyed> {
-    let digests = || {
-        ensure!(
-            record.relation != Relation::Equivalent || record.questions.len() <= MAX_EQUIVALENT_QUESTIONS,
-            "it has over {MAX_EQUIVALENT_QUESTIONS} equivalent questions; set \"relation\": \"independent\""
-        );
+    let digests = || -> Result<_> {
         let cluster = record.cluster()?;
         let questions: Vec<_> =
             (0..record.questions.len()).map(|index| unasked(&record, View::Image, index)).collect();

@@ -1,9 +1,13 @@
 //! One line of `predictions.jsonl`.
 
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use crate::answer;
 use crate::data::{Question, Relation, View};
 
 /// One reply, with all that is needed to score it again. Only `question` and `response` are
@@ -37,6 +41,12 @@ pub struct Prediction {
     /// A judge model, not the matcher, said that the answer is correct or that the views agree.
     #[serde(default, skip_serializing_if = "is_default")]
     pub judged: bool,
+    /// The judge was asked and gave no verdict, so the matcher's stands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judge_failed: bool,
+    /// The benchmark's own scores of the response, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub official: BTreeMap<String, f64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -70,7 +80,10 @@ pub struct Prediction {
     pub model_labelled: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub benchmark: Option<String>,
-    /// What the benchmark's official metric reads, and a user's own fields.
+    /// The question's further fields, which the benchmark's metric may read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub benchmark_fields: Map<String, Value>,
+    /// A user's own fields, carried along unchanged.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
 }
@@ -90,6 +103,8 @@ impl Prediction {
             correct: None,
             views_agree: None,
             judged: false,
+            judge_failed: false,
+            official: BTreeMap::new(),
             error: None,
             truncated: false,
             prompt_tokens: 0,
@@ -102,8 +117,51 @@ impl Prediction {
             answer_map: Vec::new(),
             model_labelled: false,
             benchmark: None,
+            benchmark_fields: Map::new(),
             extra: Map::new(),
         }
+    }
+
+    /// Reads a line, also as a data frame writes it: with nulls for what is missing, and `1.0` for 1.
+    pub(super) fn from_fields(mut fields: Map<String, Value>) -> Result<Self> {
+        ensure!(
+            fields.contains_key("gold") || !fields.contains_key("answer"),
+            "it has `answer` but no `gold`; call the label `gold`, as `answer` is what the response is read as"
+        );
+        fields.retain(|name, value| match name.as_str() {
+            // Scoring sets it again, whatever the user's own scorer wrote.
+            "correct" => value.is_boolean(),
+            "error" => value.as_str().is_none_or(|error| !error.is_empty()) && !value.is_null(),
+            _ => !value.is_null(),
+        });
+        for name in ["question_index", "prompt_tokens", "reply_tokens"] {
+            let whole = fields.get(name).and_then(Value::as_f64).filter(|number| number.fract() == 0.0);
+            fields.extend(whole.map(|number| (name.to_owned(), Value::from(number as i64))));
+        }
+        let mut prediction: Self = serde_json::from_value(fields.into())?;
+        if prediction.error.is_some() {
+            prediction.response = None;
+        } else {
+            let cure = "give the model's reply, or an `error` if the call failed";
+            ensure!(prediction.response.is_some(), "it has no `response`; {cure}");
+        }
+        prediction.spell_out_gold()?;
+        Ok(prediction)
+    }
+
+    /// Turns a label such as "B" into its choice.
+    fn spell_out_gold(&mut self) -> Result<()> {
+        ensure!(self.choices.len() <= 26, "it has more than 26 `choices` (A to Z)");
+        if self.choices.is_empty() || self.gold.iter().all(|gold| self.choices.contains(gold)) {
+            return Ok(());
+        }
+        let question = self.to_question();
+        for gold in self.gold.iter_mut().filter(|gold| !self.choices.contains(gold)) {
+            *gold = answer::parse(gold, &question).with_context(|| {
+                format!("`gold` {gold:?} is not one of the choices; give its text or letter")
+            })?;
+        }
+        Ok(())
     }
 
     /// The call failed, so there is nothing to score.
@@ -121,7 +179,7 @@ impl Prediction {
             question: self.question.clone(),
             choices: self.choices.clone(),
             answer: self.gold.clone(),
-            extra: self.extra.clone(),
+            extra: self.benchmark_fields.clone(),
             ..Question::default()
         }
     }

@@ -3,15 +3,28 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 
 use super::evaluation::remove_files;
 use super::file::{LineWriter, PredictionFile, Store};
 use super::{Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, SETTINGS_FILE, Settings, grade};
+use crate::answer::judge::Judge;
+use crate::respond::Responder;
 use crate::{output, report};
 
+const VERDICTS_FILE: &str = "verdicts.jsonl";
+/// Records that are parsed in parallel, and put to the judge, at a time.
+const CHUNK: usize = 1024;
+
 /// Parses and scores the replies in `predictions` afresh, and writes the results to `out`.
-/// `predictions` may also be an evaluation's folder, and `out` that same folder.
-pub fn score(predictions: &Path, out: &Path, overwrite: bool) -> Result<Evaluation> {
+/// `predictions` may also be an evaluation's folder, and `out` that same folder. A `judge` settles
+/// open answers that the matcher tells apart.
+pub fn score(
+    predictions: &Path,
+    out: &Path,
+    overwrite: bool,
+    judge: Option<&dyn Responder>,
+) -> Result<Evaluation> {
     let path = if predictions.is_dir() { predictions.join(PREDICTIONS_FILE) } else { predictions.to_owned() };
     if !overwrite {
         refuse_results(out)?;
@@ -26,7 +39,7 @@ pub fn score(predictions: &Path, out: &Path, overwrite: bool) -> Result<Evaluati
     if !(has_settings && out.canonicalize().is_ok_and(|out| out == folder)) {
         settings.scored_from = Some(path.display().to_string());
     }
-    score_into(&file, settings, out)
+    score_into(&file, settings, out, judge)
 }
 
 /// Fails if `dir` holds a file that an evaluation would replace. Other files are left alone.
@@ -35,14 +48,25 @@ pub(super) fn refuse_results(dir: &Path) -> Result<()> {
     names.into_iter().try_for_each(|name| output::refuse_existing(&dir.join(name), false))
 }
 
-pub(super) fn score_into(source: &PredictionFile, settings: Settings, dir: &Path) -> Result<Evaluation> {
+pub(super) fn score_into(
+    source: &PredictionFile,
+    mut settings: Settings,
+    dir: &Path,
+    judge: Option<&dyn Responder>,
+) -> Result<Evaluation> {
+    settings.judge = judge.map(|judge| judge.identity().name);
+    let mut judge = judge.map(|judge| Judge::open(judge, &dir.join(VERDICTS_FILE))).transpose()?;
     let path = dir.join(PREDICTIONS_FILE);
     output::write_atomically(&path, |out| {
         let (mut writer, mut reader) = (LineWriter::new(out, Some(dir))?, source.reader()?);
-        for position in 0..source.len() {
-            let mut record = reader.read(position)?;
-            grade::grade(&mut record);
-            writer.write(record)?;
+        for start in (0..source.len()).step_by(CHUNK) {
+            let positions = start..source.len().min(start + CHUNK);
+            let mut records = positions.map(|position| reader.read(position)).collect::<Result<Vec<_>>>()?;
+            records.par_iter_mut().for_each(grade::grade);
+            if let Some(judge) = &mut judge {
+                grade::appeal(&mut records, judge)?;
+            }
+            records.into_iter().try_for_each(|record| writer.write(record))?;
         }
         // Only now that the replies are known to be sound: old metrics must not outlive old replies.
         remove_files(dir, &[METRICS_FILE, REPORT_FILE])

@@ -84,6 +84,7 @@ fn count(counts: &mut Counts, record: &Answered) {
         counts.truncated += usize::from(reply.truncated);
         counts.model_labelled += usize::from(reply.model_labelled);
         counts.judged += usize::from(reply.judged);
+        counts.judge_failed += usize::from(reply.judge_failed);
         counts.prompt_tokens += reply.prompt_tokens;
         counts.reply_tokens += reply.reply_tokens;
     }

@@ -13,14 +13,17 @@ fn run(workspace: &Workspace, name: &str, ids: std::ops::Range<usize>, right_bel
 fn a_contradiction_that_went_away_is_shown() {
     let workspace = Workspace::new();
     let records = workspace.records(10);
-    let [before, after] =
-        [Scripted::agreeable(), Scripted::sighted()].map(|model| in_memory(&records, &model, &EvalOptions::default()));
+    let [before, after] = [Scripted::agreeable(), Scripted::sighted()]
+        .map(|model| in_memory(&records, &model, &EvalOptions::default()));
     let comparison = compare(&[("before", &before), ("after", &after)]).unwrap();
     assert_eq!(comparison.caveats, [""; 0]);
     let changes = comparison.conditions[1].changes.as_ref().unwrap();
     assert_eq!((changes.fixed.total(), changes.broke.total()), (10, 0));
     let text = report::change_text(changes.resolved_contradiction().unwrap());
-    assert!(text.starts_with("Contradiction → Both right") && text.contains("before: ✗ Yes.\n    after:  ✓ No."), "{text}");
+    assert!(
+        text.starts_with("Contradiction → Both right") && text.contains("before: ✗ Yes.\n    after:  ✓ No."),
+        "{text}"
+    );
 
     let reversed = compare(&[("after", &after), ("before", &before)]).unwrap();
     assert_eq!(reversed.conditions[1].changes.as_ref().unwrap().broke.total(), 10);
@@ -32,7 +35,8 @@ fn pairing_shows_a_gain_that_separate_intervals_hide() {
     let workspace = Workspace::new();
     let (before, after) = (run(&workspace, "a", 0..100, 50), run(&workspace, "b", 0..100, 60));
     assert!(after.metrics.get("accuracy").unwrap().low < before.metrics.get("accuracy").unwrap().high);
-    let gain = compare(&[("a", &before), ("b", &after)]).unwrap().conditions[1].difference("accuracy").unwrap();
+    let gain =
+        compare(&[("a", &before), ("b", &after)]).unwrap().conditions[1].difference("accuracy").unwrap();
     assert!((gain.value - 0.1).abs() < 1e-12 && gain.low > 0.03, "{gain:?}");
 }
 
@@ -41,7 +45,10 @@ fn only_shared_questions_count() {
     let workspace = Workspace::new();
     let (first, second) = (run(&workspace, "a", 0..20, 10), run(&workspace, "b", 10..40, 15));
     let comparison = compare(&[("a", &first), ("b", &second)]).unwrap();
-    assert_eq!(comparison.conditions[1].difference("accuracy").map(|gain| (gain.value, gain.n)), Some((0.5, 10)));
+    assert_eq!(
+        comparison.conditions[1].difference("accuracy").map(|gain| (gain.value, gain.n)),
+        Some((0.5, 10))
+    );
     assert!(comparison.caveats[0].starts_with("Only the 10 replies"));
 }
 
@@ -60,7 +67,8 @@ fn settings_besides_the_model_are_named() {
     let workspace = Workspace::new();
     let records = workspace.records(2);
     let first = in_memory(&records, &Scripted::sighted(), &EvalOptions::default());
-    let identity = ModelIdentity { name: "another".into(), image_size: Some(512), ..ModelIdentity::default() };
+    let identity =
+        ModelIdentity { name: "another".into(), image_size: Some(512), ..ModelIdentity::default() };
     let second = in_memory(&records, &Scripted { identity, ..Scripted::sighted() }, &EvalOptions::default());
     let caveats = compare(&[("a", &first), ("b", &second)]).unwrap().caveats.join("\n");
     assert!(caveats.contains("image size: default → 512") && !caveats.contains("another"), "{caveats}");
@@ -69,9 +77,11 @@ fn settings_besides_the_model_are_named() {
 #[test]
 fn seeds_give_a_mean_and_a_spread_but_no_false_certainty() {
     let workspace = Workspace::new();
-    let [base, low, middle, high] = [20, 40, 50, 60].map(|right| run(&workspace, &right.to_string(), 0..100, right));
+    let [base, low, middle, high] =
+        [20, 40, 50, 60].map(|right| run(&workspace, &right.to_string(), 0..100, right));
     let against_base = |runs| {
-        let conditions = [Condition { name: "base".into(), runs: vec![&base] }, Condition { name: "x".into(), runs }];
+        let conditions =
+            [Condition { name: "base".into(), runs: vec![&base] }, Condition { name: "x".into(), runs }];
         compare_conditions(&conditions).unwrap().conditions[1].metrics[&Metric::Accuracy]
     };
     let seeds = against_base(vec![&low, &middle, &high]);

@@ -51,7 +51,10 @@ fn an_answer_map_finds_contradictions_without_labels() {
     let evaluation = pairs(&[("yes", "no"), ("no", "yes"), ("yes", "yes"), ("yes", "")], false);
     let rate = evaluation.metrics.get("contradiction_rate").unwrap();
     assert_eq!((rate.value, rate.n, value(&evaluation, "judged_pairs")), (1.0 / 3.0, 3, 0.75));
-    assert_eq!((evaluation.metrics.get("accuracy"), evaluation.metrics.get("logical_consistency")), (None, None));
+    assert_eq!(
+        (evaluation.metrics.get("accuracy"), evaluation.metrics.get("logical_consistency")),
+        (None, None)
+    );
 }
 
 #[test]
@@ -66,8 +69,12 @@ fn pairs_are_formed_within_one_view() {
         line("text", "Is it c?", ""),
     ];
     let evaluation = Workspace::new().score("out", &lines).unwrap();
-    assert_eq!(evaluation.metrics.get("robust_accuracy").map(|pairs| (pairs.value, pairs.n)), Some((1.0 / 6.0, 6)));
-    let values = ["consistency_ratio", "image_accuracy", "text_accuracy", "accuracy"].map(|name| value(&evaluation, name));
+    assert_eq!(
+        evaluation.metrics.get("robust_accuracy").map(|pairs| (pairs.value, pairs.n)),
+        Some((1.0 / 6.0, 6))
+    );
+    let values = ["consistency_ratio", "image_accuracy", "text_accuracy", "accuracy"]
+        .map(|name| value(&evaluation, name));
     assert_eq!(values, [1.0 / 3.0, 2.0 / 3.0, 1.0 / 3.0, 0.5]);
 }
 
@@ -76,8 +83,14 @@ fn metrics_json_has_the_names_at_its_top_and_under_categories() {
     let workspace = Workspace::new();
     workspace.evaluate(&workspace.records(4), &Scripted::agreeable(), &EvalOptions::default()).unwrap();
     let metrics: Value = serde_json::from_str(&read(&workspace.path("out/metrics.json"))).unwrap();
-    assert_eq!(metrics["accuracy"].as_object().unwrap().keys().collect::<Vec<_>>(), ["value", "low", "high", "n"]);
-    assert_eq!((&metrics["accuracy"]["value"], &metrics["contradiction_rate"]["value"]), (&json!(0.5), &json!(1.0)));
+    assert_eq!(
+        metrics["accuracy"].as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["value", "low", "high", "n"]
+    );
+    assert_eq!(
+        (&metrics["accuracy"]["value"], &metrics["contradiction_rate"]["value"]),
+        (&json!(0.5), &json!(1.0))
+    );
     assert_eq!(metrics["categories"]["day"]["only_first_right"]["value"], 1.0);
     assert_eq!(metrics["categories"]["night"]["only_first_right"]["value"], 0.0);
 }

@@ -10,7 +10,11 @@ fn scores_do_not_depend_on_batch_size_or_order() {
     records[9].images = records[1].images.clone();
     let model = |batch_size| Scripted {
         batch_size,
-        ..Scripted::new(|prompt| yes_or_no(prompt.images[0].load().unwrap()[(0, 0)][1] % 3 == u8::from(prompt.text.contains("dark"))))
+        ..Scripted::new(|prompt| {
+            yes_or_no(
+                prompt.images[0].load().unwrap()[(0, 0)][1] % 3 == u8::from(prompt.text.contains("dark")),
+            )
+        })
     };
     let expected = in_memory(&records, &model(1), &EvalOptions::default()).metrics;
     assert_eq!(expected.counts.clusters, 11);
@@ -37,10 +41,11 @@ fn records_that_share_an_image_share_a_call() {
 fn failed_calls_are_never_scored_and_a_rerun_sends_only_those() {
     let workspace = Workspace::new();
     let (records, options) = (workspace.records(4), EvalOptions::default());
-    let flaky = Scripted::new(|prompt| match (is_bright(&prompt.images[0]), prompt.text.contains("bright")) {
-        (true, true) => yes_or_no(true),
-        _ => Err("500 Internal Server Error".into()),
-    });
+    let flaky =
+        Scripted::new(|prompt| match (is_bright(&prompt.images[0]), prompt.text.contains("bright")) {
+            (true, true) => yes_or_no(true),
+            _ => Err("500 Internal Server Error".into()),
+        });
     let first = workspace.evaluate(&records, &flaky, &options).unwrap();
     assert_eq!((first.metrics.counts.failed, first.metrics.counts.replies), (6, 2));
     assert_eq!((value(&first, "accuracy"), value(&first, "unparsed")), (1.0, 0.0));
@@ -59,7 +64,11 @@ fn failed_calls_are_never_scored_and_a_rerun_sends_only_those() {
 fn an_interrupted_run_continues_to_the_same_files() {
     let workspace = Workspace::new();
     let (records, options) = (workspace.records(6), EvalOptions::default());
-    assert!(workspace.evaluate(&records, &Scripted { dies_at_call: Some(2), ..Scripted::sighted() }, &options).is_err());
+    assert!(
+        workspace
+            .evaluate(&records, &Scripted { dies_at_call: Some(2), ..Scripted::sighted() }, &options)
+            .is_err()
+    );
     assert!(error(Evaluation::load(&workspace.path("out"))).contains("did not finish"));
     let path = workspace.path("out/predictions.jsonl");
     let saved = read(&path);
@@ -122,7 +131,11 @@ fn the_control_swaps_every_image_and_pairs_with_the_normal_run() {
     let mut records = workspace.records(40);
     let normal = in_memory(&records, &Scripted::sighted(), &EvalOptions::default());
     records[0].text = Some(TextView::Inline("not asked about".into()));
-    let control = in_memory(&records, &Scripted::sighted(), &EvalOptions { swap_images: true, ..EvalOptions::default() });
+    let control = in_memory(
+        &records,
+        &Scripted::sighted(),
+        &EvalOptions { swap_images: true, ..EvalOptions::default() },
+    );
     for (record, shown) in records.iter().zip(control.records().unwrap()) {
         assert_ne!(record.images, shown.unwrap().images);
     }
@@ -147,7 +160,8 @@ fn cycle_records_give_a_consistency_ratio_without_labels() {
     assert_eq!(value(&both, "consistency_ratio"), 0.5);
 
     records[0].text = None;
-    let text = in_memory(&records, &model, &EvalOptions { views: vec![View::Text], ..EvalOptions::default() });
+    let text =
+        in_memory(&records, &model, &EvalOptions { views: vec![View::Text], ..EvalOptions::default() });
     assert_eq!((text.metrics.counts.replies, text.metrics.get("consistency_ratio")), (6, None));
     assert!(text.caveats().join("\n").contains("1 of 4 records lack the views"));
 }
@@ -167,7 +181,9 @@ fn data_that_cannot_be_evaluated_is_refused_before_any_call() {
 fn caveats_name_truncation_model_labels_and_training_images() {
     let workspace = Workspace::new();
     let mut records = workspace.records(3);
-    for (record, (writer, reviewed)) in records.iter_mut().zip([("big-model", false), ("big-model", true), ("rules", false)]) {
+    for (record, (writer, reviewed)) in
+        records.iter_mut().zip([("big-model", false), ("big-model", true), ("rules", false)])
+    {
         record.source = Some(Source { questions: Some(writer.into()), text: None, reviewed });
     }
     let model = Scripted {

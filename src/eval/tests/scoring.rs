@@ -45,7 +45,10 @@ fn a_bad_line_is_named_with_its_cause() {
         (r#"{"id": 2, "question": "Q?", "answer": "a", "response": "b"}"#, "call the label `gold`"),
         (r#"{"id": 2, "question": "Q?", "response": "a", "view": "audio"}"#, "`image` or `text`"),
         (r#"{"id": 2, "question": "Q?", "choices": ["x", "y"], "gold": "z", "response": "x"}"#, "choices"),
-        (r#"{"id": 2, "question": "Q?", "response": "a", "question_index": 2, "answer_map": [["a"]]}"#, "`answer_map`"),
+        (
+            r#"{"id": 2, "question": "Q?", "response": "a", "question_index": 2, "answer_map": [["a"]]}"#,
+            "`answer_map`",
+        ),
         (r#"{"id": 2, "question": "Q?", "resp"#, "one JSON object"),
         ("id,question,gold,response", "one JSON object"),
         (good, "already has a reply"),
@@ -69,10 +72,9 @@ fn a_later_format_is_refused() {
 #[test]
 fn a_judge_settles_open_answers_once() {
     let workspace = Workspace::new();
-    let line = |id, view, response| {
-        json!({"id": id, "view": view, "question": "What is in the room?", "gold": "sofa", "response": response})
-    };
-    let lines = [line(1, "image", "sofa"), line(1, "text", "couch"), line(2, "image", "lamp"), line(2, "text", "")];
+    let line = |id, view, response| json!({"id": id, "view": view, "question": "What is in the room?", "gold": "sofa", "response": response});
+    let lines =
+        [line(1, "image", "sofa"), line(1, "text", "couch"), line(2, "image", "lamp"), line(2, "text", "")];
     assert_eq!(value(&workspace.score("out", &lines).unwrap(), "accuracy"), 0.25);
 
     let out = workspace.path("out");
