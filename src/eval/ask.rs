@@ -1,20 +1,14 @@
 //! Asking the questions that have no saved reply.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 
-use super::evaluation::remove_files;
 use super::file::{LineWriter, PredictionFile, RecordReader, Store};
 use super::plan::{Plan, Task};
-use super::settings::difference;
-use super::{
-    Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, Run, SETTINGS_FILE, Settings, grade, score,
-};
+use super::{Evaluation, PREDICTIONS_FILE, Settings, grade, resume, score};
 use crate::data::{Dataset, Record, View};
-use crate::output;
+
 use crate::progress::Progress;
 use crate::prompt::PromptStyle;
 use crate::respond::{Decoding, Prompt, Responder};
@@ -116,58 +110,15 @@ pub fn evaluate_into(
 ) -> Result<Evaluation> {
     let plan = Plan::new(data, model, options)?;
     let settings = Settings::new(Some(plan.run.clone()));
-    claim(dir, &settings, options.overwrite)?;
-    let path = dir.join(PREDICTIONS_FILE);
-    let mut log = open_log(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    let saved = PredictionFile::index(Store::File(path.clone()))?;
+    let _lock = resume::lock(dir)?;
+    let (saved, mut log) = resume::claim(dir, &plan.run, options.overwrite)?;
     if saved.len() > 0 {
         eprintln!("Continuing from the replies saved in {}", dir.display());
     }
     let progress = Progress::new(&options.label, plan.prompts);
     ask(&plan, model, Some(&saved), LineWriter::new(&mut log, Some(dir))?, progress)?;
     drop((plan, log, saved));
-    score::score_into(&PredictionFile::index(Store::File(path))?, settings, dir, judge)
-}
-
-/// Makes `dir` this run's folder, keeping the replies in it only if this run would give the same.
-fn claim(dir: &Path, settings: &Settings, overwrite: bool) -> Result<()> {
-    if overwrite {
-        remove_files(dir, &[METRICS_FILE, REPORT_FILE, PREDICTIONS_FILE])?;
-    } else if dir.join(SETTINGS_FILE).exists() {
-        let differences = match (Settings::read(dir)?, &settings.run) {
-            (Settings { run: Some(saved), scored_from: None, .. }, Some(run)) => mismatches(&saved, run),
-            _ => vec!["they were copied there by `samesight score`".to_owned()],
-        };
-        if !differences.is_empty() {
-            bail!(
-                "the replies in {} cannot be reused ({}); choose another --out or pass --overwrite",
-                dir.display(),
-                differences.join("; ")
-            );
-        }
-        remove_files(dir, &[METRICS_FILE, REPORT_FILE])?;
-    } else {
-        score::refuse_results(dir)?;
-    }
-    output::write_json(&dir.join(SETTINGS_FILE), settings)
-}
-
-fn mismatches(saved: &Run, run: &Run) -> Vec<String> {
-    let weights = || difference("weights or endpoint", &saved.model.fingerprint, &run.model.fingerprint);
-    let model = difference("model", &saved.model.name, &run.model.name).or_else(weights);
-    model.into_iter().chain(saved.differences(run)).collect()
-}
-
-/// Opens the predictions for adding to, without a last line that an interruption cut off.
-fn open_log(path: &Path) -> Result<BufWriter<File>> {
-    let file = fs::OpenOptions::new().read(true).append(true).create(true).open(path)?;
-    let (mut reader, mut line, mut whole) = (BufReader::new(&file), Vec::new(), 0);
-    while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-        whole += line.len() as u64;
-        line.clear();
-    }
-    File::options().write(true).open(path)?.set_len(whole)?;
-    Ok(BufWriter::new(file))
+    score::score_into(&PredictionFile::index(Store::File(dir.join(PREDICTIONS_FILE)))?, settings, dir, judge)
 }
 
 fn ask(

@@ -87,7 +87,7 @@ impl Evaluation {
         for record in self.records()? {
             if let Some(first) = record?.predictions.into_iter().find(|prediction| prediction.failed()) {
                 bail!(
-                    "{} of {} calls failed and were not scored; run the command again to send only those. \
+                    "{} of {} calls failed and were not scored; run `samesight eval` again to send only those. \
                      The first, for id {:?}: {}",
                     counts.failed,
                     counts.failed + counts.replies,

@@ -15,6 +15,7 @@ mod metrics;
 mod observe;
 mod plan;
 mod prediction;
+mod resume;
 mod sample;
 mod score;
 mod settings;

@@ -7,7 +7,9 @@ use rayon::prelude::*;
 
 use super::evaluation::remove_files;
 use super::file::{LineWriter, PredictionFile, Store};
-use super::{Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, SETTINGS_FILE, Settings, grade};
+use super::{
+    Evaluation, METRICS_FILE, PREDICTIONS_FILE, REPORT_FILE, SETTINGS_FILE, Settings, grade, resume,
+};
 use crate::answer::judge::Judge;
 use crate::respond::Responder;
 use crate::{output, report};
@@ -39,6 +41,7 @@ pub fn score(
     if !(has_settings && out.canonicalize().is_ok_and(|out| out == folder)) {
         settings.scored_from = Some(path.display().to_string());
     }
+    let _lock = resume::lock(out)?;
     score_into(&file, settings, out, judge)
 }
 

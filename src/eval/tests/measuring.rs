@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::data::TextView;
 
 /// Pairs whose labels are yes and no, with these replies.
 fn pairs(replies: &[(&str, &str)], labelled: bool) -> Evaluation {
@@ -93,4 +94,19 @@ fn metrics_json_has_the_names_at_its_top_and_under_categories() {
     );
     assert_eq!(metrics["categories"]["day"]["only_first_right"]["value"], 1.0);
     assert_eq!(metrics["categories"]["night"]["only_first_right"]["value"], 0.0);
+}
+
+#[test]
+fn official_metrics_keep_their_quirks_and_count_the_image_view() {
+    let workspace = Workspace::new();
+    let mut records = workspace.records(2);
+    for (record, year) in records.iter_mut().zip(["2020", "1500"]) {
+        (record.questions, record.answer_map) = (vec![question("In which year?", year)], Vec::new());
+        (record.benchmark, record.text) = (Some("chartqa".into()), Some(TextView::Inline("A table".into())));
+    }
+    let model = Scripted::new(|prompt| says(if prompt.images.is_empty() { "7" } else { "2019" }));
+    workspace.evaluate(&records, &model, &EvalOptions::default()).unwrap();
+    let loaded = Evaluation::load(&workspace.path("out")).unwrap();
+    let relaxed = loaded.metrics.get("relaxed_accuracy").unwrap();
+    assert_eq!((relaxed.value, relaxed.n, value(&loaded, "accuracy")), (0.5, 2, 0.0));
 }

@@ -202,3 +202,24 @@ fn caveats_name_truncation_model_labels_and_training_images() {
         assert!(text.contains(expected), "{expected} is not in\n{text}");
     }
 }
+
+#[test]
+fn a_run_that_got_no_reply_does_not_block_its_folder() {
+    let workspace = Workspace::new();
+    let (records, options) = (workspace.records(2), EvalOptions::default());
+    let mistyped = Scripted { identity: ModelIdentity::default(), ..Scripted::new(|_| Err("404".into())) };
+    assert!(workspace.evaluate(&records, &mistyped, &options).unwrap().metrics.overall.is_empty());
+    assert_eq!(
+        value(&workspace.evaluate(&records, &Scripted::sighted(), &options).unwrap(), "accuracy"),
+        1.0
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn two_runs_cannot_write_to_one_folder() {
+    let workspace = Workspace::new();
+    let _other = resume::lock(&workspace.path("out")).unwrap();
+    let refused = workspace.evaluate(&workspace.records(2), &Scripted::sighted(), &EvalOptions::default());
+    assert!(error(refused).contains("another run"));
+}
