@@ -95,14 +95,13 @@ impl Mean {
         let (value, n) = (sum / count, count as usize);
         let Some(t) = moments.critical_value() else { return Estimate { value, low: 0.0, high: 1.0, n } };
         let spread = self.squares / count - value * value;
-        let effective = if spread > 1e-12 {
-            // Clustering is never allowed to narrow the interval.
-            let variance = moments.variance([1.0 / count, -value / count]).max(spread / count);
-            value * (1.0 - value) / variance
-        } else {
-            // Equal observations say nothing of how alike a cluster's are, so assume fully.
-            moments.even_clusters(1)
-        };
+        // Clustering is never allowed to narrow the interval.
+        let variance = moments.variance([1.0 / count, -value / count]).max(spread / count);
+        let rarer = if spread > 1e-12 { value.min(1.0 - value) } else { 0.0 };
+        let rare_events = if rarer > 0.0 { rarer * value * (1.0 - value) / variance } else { 0.0 };
+        // A few rare events tend to hide how alike a cluster's observations are, which would cut
+        // coverage to 88%. So add one event's worth of the belief that they are fully alike.
+        let effective = (rare_events + 1.0) / (rarer + 1.0 / moments.even_clusters(1));
         let shrink = t * t / effective;
         let centre = (value + shrink / 2.0) / (1.0 + shrink);
         let margin = (shrink * value * (1.0 - value) + shrink * shrink / 4.0).sqrt() / (1.0 + shrink);
@@ -156,7 +155,7 @@ mod tests {
 
     use super::*;
 
-    const TRIALS: u64 = 600;
+    const TRIALS: u64 = 1000;
 
     fn mean_of(clusters: impl IntoIterator<Item = Vec<f64>>) -> Estimate {
         let mut mean = Mean::default();
@@ -182,7 +181,7 @@ mod tests {
 
     #[test]
     fn independent_observations_give_wilsons_interval() {
-        // statsmodels' proportion_confint(810, 1000, method="wilson") is (0.7845, 0.8331).
+        // With z = 1.96, Wilson's formula gives 0.7845 to 0.8331 for 810 of 1000.
         let estimate = mean_of((0..1000).map(|index| vec![f64::from(index < 810)]));
         assert!(
             (estimate.low - 0.7845).abs() < 2e-4 && (estimate.high - 0.8331).abs() < 2e-4,
@@ -207,9 +206,14 @@ mod tests {
 
     #[test]
     fn means_cover_the_truth() {
-        for (clusters, truth, alike) in
-            [(15, 0.5, 0.8), (30, 0.9, 0.8), (30, 0.97, 1.0), (100, 0.3, 0.0), (100, 0.05, 0.6)]
-        {
+        for (clusters, truth, alike) in [
+            (15, 0.5, 0.8),
+            (30, 0.9, 0.8),
+            (30, 0.97, 1.0),
+            (100, 0.3, 0.0),
+            (100, 0.05, 0.6),
+            (100, 0.97, 0.8),
+        ] {
             let covered = coverage(truth, |rng| {
                 mean_of(
                     (0..clusters).map(|_| draws(rng, alike).iter().map(|&u| f64::from(u < truth)).collect()),
@@ -221,9 +225,13 @@ mod tests {
 
     #[test]
     fn differences_cover_the_truth() {
-        for (clusters, before, after, alike) in
-            [(20, 0.5, 0.7, 0.8), (60, 0.8, 0.85, 0.8), (100, 0.3, 0.6, 0.0)]
-        {
+        for (clusters, before, after, alike) in [
+            (20, 0.5, 0.7, 0.8),
+            (60, 0.8, 0.85, 0.8),
+            (100, 0.3, 0.6, 0.0),
+            (30, 0.85, 0.97, 0.8),
+            (100, 0.94, 0.99, 0.8),
+        ] {
             let covered = coverage(after - before, |rng| {
                 let mut difference = Difference::default();
                 for cluster in 0..clusters {

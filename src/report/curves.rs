@@ -74,7 +74,8 @@ fn curve(name: &str, series: &[(f64, f64)]) -> Curve {
     let values = || points.iter().map(|point| point.1);
     let (low, high) = (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
     let scale = |value: f64, from: f64, to: f64| {
-        if to > from { (100.0 * (value - from) / (to - from)) as f32 } else { 50.0 }
+        // Averaging leaves residue on a constant, which must not fill the chart.
+        if to - from > 1e-9 * to.abs() { (100.0 * (value - from) / (to - from)) as f32 } else { 50.0 }
     };
     let place =
         |&(step, value): &(f64, f64)| (scale(step, first_step, last_step), 100.0 - scale(value, low, high));
