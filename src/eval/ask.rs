@@ -118,7 +118,7 @@ pub fn evaluate_into(
     let progress = Progress::new(&options.label, plan.prompts);
     ask(&plan, model, Some(&saved), LineWriter::new(&mut log, Some(dir))?, progress)?;
     drop((plan, log, saved));
-    score::score_into(&PredictionFile::index(Store::File(dir.join(PREDICTIONS_FILE)))?, settings, dir, judge)
+    score::score_into(PredictionFile::index(Store::File(dir.join(PREDICTIONS_FILE)))?, settings, dir, judge)
 }
 
 fn ask(

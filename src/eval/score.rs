@@ -42,7 +42,7 @@ pub fn score(
         settings.scored_from = Some(path.display().to_string());
     }
     let _lock = resume::lock(out)?;
-    score_into(&file, settings, out, judge)
+    score_into(file, settings, out, judge)
 }
 
 /// Fails if `dir` holds a file that an evaluation would replace. Other files are left alone.
@@ -52,7 +52,7 @@ pub(super) fn refuse_results(dir: &Path) -> Result<()> {
 }
 
 pub(super) fn score_into(
-    source: &PredictionFile,
+    source: PredictionFile,
     mut settings: Settings,
     dir: &Path,
     judge: Option<&dyn Responder>,
@@ -74,6 +74,7 @@ pub(super) fn score_into(
         // Only now that the replies are known to be sound: old metrics must not outlive old replies.
         remove_files(dir, &[METRICS_FILE, REPORT_FILE])
     })?;
+    drop(source);
     output::write_json(&dir.join(SETTINGS_FILE), &settings)?;
     let evaluation = Evaluation::measure(dir.display().to_string(), settings, Store::File(path))?;
     output::write_json(&dir.join(METRICS_FILE), &evaluation.metrics)?;

@@ -1,4 +1,4 @@
 //! Tests that run the real binary.
 mod data;
-mod generate;
 mod evaluation;
+mod generate;
