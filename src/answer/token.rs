@@ -165,7 +165,8 @@ fn symbol(character: char, rest: &str, previous: Option<&Token>) -> Option<Piece
         '，' | '、' => Piece::Mark(','),
         '：' => Piece::Mark(':'),
         '&' => Piece::Word("and".to_owned()),
-        '*' | '_' | '`' | '"' | '\'' | '‘' | '’' | '“' | '”' | '«' | '»' | '{' | '}' | '\\' | '~' | '…' => {
+        '*' | '_' | '`' | '"' | '\'' | '‘' | '’' | '“' | '”' | '«' | '»' | '{' | '}' | '\\' | '~' | '…' =>
+        {
             return None;
         }
         '\u{200b}' | '\u{feff}' => return None,
