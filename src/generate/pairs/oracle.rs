@@ -72,7 +72,9 @@ impl Sheet {
         let (count, is_ranking) = (self.len() as u32, asked.has(MORE) || asked.has(LESS));
         match (&asked.named[..], asked.number) {
             ([a, b], None) if a.1 == b.1 => panic!("{question} is a tie"),
-            ([a, b], None) if asked.has(&["up"]) => if b.1 > a.1 { "up" } else { "down" }.to_owned(),
+            ([a, b], None) if asked.has(&["increase"]) && asked.has(&["decrease"]) => {
+                if b.1 > a.1 { "increase" } else { "decrease" }.to_owned()
+            }
             ([a, b], None) if asked.has(&["from", "between"]) => yes_if(beats(b.1, a.1)),
             ([a, b], None) if asked.has(&["or"]) => if beats(a.1, b.1) { a } else { b }.0.clone(),
             ([a, b], None) => yes_if(beats(a.1, b.1)),

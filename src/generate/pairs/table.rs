@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::nouns::inflect;
 use super::series::{Entry, Series};
+use crate::answer;
 use crate::data::Record;
 
 const MAX_NAME_CHARS: usize = 60;
@@ -107,7 +108,7 @@ impl Table {
             } else {
                 series.comparison(rng)
             }?;
-            asked.insert(claim.gist()).then(|| claim.pair(rng))
+            asked.insert(claim.gist()).then(|| claim.pair(rng)).filter(can_be_scored)
         };
         (0..most * DRAWS_PER_PAIR).filter_map(pair).take(most).collect()
     }
@@ -159,6 +160,19 @@ impl Table {
             (first.len() == 2).then_some((None, &self.rows))
         }
     }
+}
+
+/// Whether the label, given as a reply, counts as right, and no other listed answer does. A row
+/// named "Not sure" would be read as a refusal.
+fn can_be_scored(pair: &Record) -> bool {
+    pair.questions.iter().enumerate().all(|(side, question)| {
+        let listed: HashSet<&String> = pair.answer_map.iter().map(|row| &row[side]).collect();
+        listed.into_iter().all(|reply| {
+            let is_right = answer::parse(reply, question)
+                .is_some_and(|read| answer::is_correct(&read, &question.answer));
+            is_right == question.answer.contains(reply)
+        })
+    })
 }
 
 fn cells(table: &Value) -> Option<Vec<Row>> {

@@ -213,6 +213,12 @@ fn doubtful_tables_are_skipped() {
 }
 
 #[test]
+fn no_label_is_one_that_the_parser_cannot_read() {
+    let pairs = pairs(vec![text("Reply | Share\nNot sure | 3%\nOften | 5%\nRarely, if ever | 9%")]).unwrap();
+    pairs.iter().for_each(assert_fits_map);
+}
+
+#[test]
 fn a_table_is_used_once_and_its_labels_stay_behind() {
     let mut record = text("Prices as prose");
     record.images = vec![ImageSource::File("table.png".into())];
