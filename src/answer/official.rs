@@ -121,6 +121,7 @@ fn mathvista_prediction(reply: &str, question: &Question) -> Option<String> {
             let rounded: f64 = format!("{:.*}", precision.min(MOST_DIGITS), number()?).parse().ok()?;
             Some(format!("{rounded:?}"))
         }
+        Some("list") if reply.starts_with('[') => Some(reply.to_owned()),
         Some("list") => parse(reply, question).map(|items| format!("[{items}]")),
         _ => parse(reply, question),
     }

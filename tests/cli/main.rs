@@ -1,4 +1,5 @@
 //! Tests that run the real binary.
+mod api;
 mod data;
 mod evaluation;
 mod generate;
