@@ -1,6 +1,7 @@
 //! The alternatives that an either/or question names.
 
-use super::token::{Token, trim, word_at};
+use super::matching::same_phrase;
+use super::token::{Token, trim, without_article, word_at};
 use super::words;
 
 type Phrases<'t, 'a> = Vec<&'t [Token<'a>]>;
@@ -12,7 +13,7 @@ pub fn find<'t, 'a>(sentence: &'t [Token<'a>], start: usize, is_polar: bool) -> 
         Some(or) => match clause[..or - 1].iter().position(|token| token.is_mark(",:—–(")) {
             // "Which is higher, Spain or Peru?"
             Some(mark) if !is_polar || clause[mark].is_mark(":") => list(&clause[mark + 1..], "or"),
-            _ if is_polar => inline(clause, or),
+            _ if is_polar => compared_for(clause, or).unwrap_or_else(|| inline(clause, or)),
             _ => return None,
         },
         // "Between Spain and Peru, which is higher?"
@@ -38,6 +39,29 @@ fn offers_choice(clause: &[Token], index: usize) -> bool {
     !is_bound && after != "not" && (before.word(), after) != ("than", "equal")
 }
 
+/// "Is the price higher for a bag of rice or for a box of tea?": the alternatives fill the rest.
+fn compared_for<'t, 'a>(clause: &'t [Token<'a>], or: usize) -> Option<Phrases<'t, 'a>> {
+    let opens =
+        |pair: &[Token]| words::direction(pair[0].word()).is_some() && matches!(pair[1].word(), "for" | "in");
+    let preposition = clause[..or].windows(2).position(opens)? + 1;
+    let without_preposition =
+        |item: &'t [Token<'a>]| &item[usize::from(item[0].matches(&clause[preposition]))..];
+    Some(list(&clause[preposition..], "or").into_iter().map(without_preposition).collect())
+}
+
+/// The bare reply as an alternative of its own, where the question has these very words beside its
+/// "or". Grammar alone cannot always tell where a long alternative ends.
+pub fn is_quoted(reply: &[Token], clause: &[Token]) -> bool {
+    let Some(or) = clause.iter().rposition(|token| token.word() == "or") else { return false };
+    let (before, after) = (trim(&clause[..or]), without_article(&clause[or + 1..]));
+    let spans =
+        [before.len().checked_sub(reply.len()).map(|start| &before[start..]), after.get(..reply.len())];
+    let is_phrase = !reply.iter().any(|token| {
+        words::is_auxiliary(token.word()) || words::is_relation(token.word()) || token.is_mark(",:")
+    });
+    is_phrase && spans.into_iter().flatten().any(|span| same_phrase(span, reply))
+}
+
 fn list<'t, 'a>(tokens: &'t [Token<'a>], conjunction: &str) -> Phrases<'t, 'a> {
     let items = tokens.split(|token| token.word() == conjunction || token.is_mark(","));
     items.map(trim).filter(|item| !item.is_empty()).map(|item| lone_relation(item).unwrap_or(item)).collect()
@@ -57,7 +81,10 @@ fn is_region(token: &Token) -> bool {
 /// "Is the cat to the left or the right of the dog?": nothing marks where the alternatives end.
 fn inline<'t, 'a>(clause: &'t [Token<'a>], or: usize) -> Phrases<'t, 'a> {
     let (before, after) = (trim(&clause[..or]), &clause[or + 1..]);
-    let skipped = after.iter().position(|token| token.is_content() || token.is_capitalised()).unwrap_or(0);
+    let skipped = after
+        .iter()
+        .position(|token| token.is_content() || token.is_capitalised() || words::is_relation(token.word()))
+        .unwrap_or(0);
     let has_article = after[..skipped].iter().any(|token| words::is_article(token.word()));
     let after = &after[skipped..];
 

@@ -68,7 +68,9 @@ fn has_phrase(tokens: &[Token], phrase: &[&str]) -> bool {
 
 fn kind<'t, 'a>(all: &[Token], sentence: &'t [Token<'a>], start: usize) -> Kind<'t, 'a> {
     let clause = &sentence[start..];
-    let is_request = has_phrase(clause, &["you", "tell"]) || has_phrase(clause, &["you", "count"]);
+    // "Can you tell what ...?" does not ask for a yes.
+    let is_request = word_at(clause, 1) == "you"
+        && clause.iter().any(|token| words::is_question_word(token.word()) || token.word() == "count");
     let is_polar = words::is_auxiliary(word_at(clause, 0)) && !is_request;
     let counts = has_phrase(clause, &["how", "many"])
         || word_at(clause, 0) == "count"

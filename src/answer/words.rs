@@ -84,7 +84,9 @@ pub fn direction(word: &str) -> Option<Direction> {
     }
 }
 
-const OPPOSITE_PLACES: [[&str; 2]; 8] = [
+const OPPOSITES: [[&str; 2]; 10] = [
+    ["up", "down"],
+    ["present", "absent"],
     ["left", "right"],
     ["above", "below"],
     ["top", "bottom"],
@@ -95,14 +97,14 @@ const OPPOSITE_PLACES: [[&str; 2]; 8] = [
     ["towards", "away"],
 ];
 
-/// A word that relates two things, and so turns into its opposite when they swap places.
+/// A word with an opposite, which it turns into when the two things that it relates swap places.
 pub fn is_relation(word: &str) -> bool {
-    direction(word).is_some() || OPPOSITE_PLACES.as_flattened().contains(&word)
+    direction(word).is_some() || OPPOSITES.as_flattened().contains(&word)
 }
 
 pub fn are_opposites(first: &str, second: &str) -> bool {
     direction(first).zip(direction(second)).is_some_and(|(first, second)| first != second)
-        || OPPOSITE_PLACES.iter().any(|&pair| pair == [first, second] || pair == [second, first])
+        || OPPOSITES.iter().any(|&pair| pair == [first, second] || pair == [second, first])
 }
 
 /// The form shared by a word's singular, plural, possessive and other spellings.

@@ -58,6 +58,7 @@ pub fn is_bare(text: &str, asked: &Asked) -> bool {
 }
 
 fn as_asked(reply: &[Token], asked: &Asked) -> Option<String> {
+    let is_bracketed = reply.first().is_some_and(|first| first.is_mark("["));
     let reply = trim(reply);
     let number = || number::read(reply, asked).map(|number| number.to_string());
     match &asked.kind {
@@ -65,7 +66,7 @@ fn as_asked(reply: &[Token], asked: &Asked) -> Option<String> {
         Kind::YesNo => yes_no::read(reply, asked).map(yes_no::name),
         Kind::Either(alternatives) => options::alternative(reply, alternatives, asked),
         Kind::Count => number(),
-        Kind::Number if is_code(reply) => open::read(reply, asked),
+        Kind::Number if is_bracketed || is_code(reply) || is_date(reply) => open::read(reply, asked),
         Kind::Number if reply.iter().any(|token| token.number().is_some()) => number(),
         Kind::Number | Kind::Open => open::read(reply, asked),
     }
@@ -76,6 +77,25 @@ fn is_code(reply: &[Token]) -> bool {
     reply.len() > 1
         && reply.iter().any(|token| token.is_mark("-–"))
         && !super::token::written(reply).contains(' ')
+}
+
+/// "February 2021", which says more than its number does.
+fn is_date(reply: &[Token]) -> bool {
+    const MONTHS: [&str; 12] = [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ];
+    !open::is_statement(reply) && reply.len() <= 4 && reply.iter().any(|token| MONTHS.contains(&token.word()))
 }
 
 /// Models often repeat the question, or go on to ask another. Neither is an answer.

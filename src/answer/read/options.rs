@@ -2,6 +2,7 @@
 
 use super::mention::{Mention, leads, settle};
 use super::{is_refusal, yes_no};
+use crate::answer::alternatives::is_quoted;
 use crate::answer::kind::Asked;
 use crate::answer::markup::without_latex;
 use crate::answer::matching::{self, is_significant, significant, truth};
@@ -35,6 +36,10 @@ pub fn choice(reply: &[Token], choices: &[String], asked: &Asked) -> Option<Stri
 
 /// The alternative that the reply gives, in the question's words.
 pub fn alternative(reply: &[Token], alternatives: &[&[Token]], asked: &Asked) -> Option<String> {
+    let bare = without_article(reply);
+    if bare.len() > 1 && is_quoted(bare, asked.clause) {
+        return Some(super::open::canonical(bare));
+    }
     if let Some(index) = pick(reply, alternatives, false, asked) {
         return Some(super::open::canonical(alternatives[index]));
     }

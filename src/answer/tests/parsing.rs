@@ -204,6 +204,8 @@ fn quantities() {
         ("3.5 million dollars", "$3.5 million"),
         ("1 1/2", "3/2"),
         ("2019-20", "2019-20"),
+        ("February 2021", "february 2021"),
+        ("[7.2, 5.3]", "7.2, 5.3"),
         (r"$\frac{3}{4}$", "3/4"),
         (r"\boxed{-\frac{1}{2}}", "-1/2"),
         (r"\boxed{45^\circ}", "45 degrees"),
@@ -261,6 +263,20 @@ fn alternatives_named_in_the_question() {
         &[("There are more hot dogs than cats.", "hot dogs"), ("Yes", "")],
     );
     check("Is the cat on the left side or the right side?", &[], &[("Left.", "left")]);
+    let rows =
+        [("A bag of rice.", "bag of rice"), ("It is higher for a bag of tea.", "bag of tea"), ("A bag", "")];
+    check("Is the price higher for a bag of rice or for a bag of tea?", &[], &rows);
+    check("Is the map of Peru or the book of poems cheaper?", &[], &[("Book of poems", "book of poems")]);
+    check(
+        "Are pairs of scissors absent or present in this image?",
+        &[],
+        &[("Absent.", "absent"), ("Present", "present")],
+    );
+    check(
+        "Did sales go up or down from 2018 to 2019?",
+        &[],
+        &[("Up.", "up"), ("Sales went down from 2018 to 2019.", "down")],
+    );
     check("Which year is higher: 2018 or 2019?", &[], &[("2019.", "2019")]);
     check("Does New Zealand or South Africa have more?", &[], &[("New Zealand", "new zealand")]);
 }
@@ -298,6 +314,7 @@ fn open_answers() {
         &[],
         &[("The team is the Red Sox.", "red sox"), ("J. R. Smith", "j. r. smith")],
     );
+    check("Can you identify what the bar denotes?", &[], &[("Service.", "service")]);
     check("What does Peru score in 2019?", &[], &[("Peru has a score of 12.0 in 2019.", "12")]);
 }
 

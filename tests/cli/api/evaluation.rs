@@ -99,6 +99,6 @@ fn a_judge_elsewhere_is_asked_once_and_does_not_get_the_key() -> Result<()> {
         assert_eq!(accuracy(folder.path())?, (json!(1.0), json!(1)));
     }
     assert_eq!(judge.requests().len(), 1);
-    assert!(!judge.requests()[0].head.contains(KEY));
+    assert!(!judge.requests()[0].head.contains(KEY), "the key for --endpoint went to --judge-endpoint");
     Ok(())
 }
