@@ -15,6 +15,9 @@ pub struct JudgeArgs {
     /// The API that serves the judge [default: the model's --endpoint, if any]
     #[arg(long, value_name = "URL", requires = "judge")]
     judge_endpoint: Option<String>,
+    /// The environment variable with the key for --judge-endpoint [default: OPENAI_API_KEY for api.openai.com]
+    #[arg(long, value_name = "NAME", requires = "judge_endpoint")]
+    judge_api_key_env: Option<String>,
 }
 
 impl JudgeArgs {
@@ -23,7 +26,11 @@ impl JudgeArgs {
         let Some(name) = &self.judge else { return Ok(None) };
         let mut judge = under_test.cloned().map_or_else(default_model_args, Ok)?;
         judge.model.clone_from(name);
-        judge.endpoint.endpoint = self.judge_endpoint.clone().or(judge.endpoint.endpoint);
+        if self.judge_endpoint.is_some() {
+            judge.endpoint.endpoint.clone_from(&self.judge_endpoint);
+            // The key for one server is never sent to another.
+            judge.endpoint.api_key_env.clone_from(&self.judge_api_key_env);
+        }
         Ok(Some(judge.open().context("cannot open the judge")?))
     }
 }
