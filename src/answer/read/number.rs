@@ -11,7 +11,7 @@ pub fn read(reply: &[Token], asked: &Asked) -> Option<Quantity> {
     // The working before the last equals sign is not the answer.
     let reply = reply.rsplit(|token| token.word() == "=").next()?;
     let mut mentions: Vec<_> = (0..reply.len()).filter_map(|index| mention(reply, index, asked)).collect();
-    mentions.retain(|mention| !mention.is_denied(reply));
+    mentions.retain(|mention| !mention.is_denied(reply) && !is_detail(reply, mention.at.start));
     if mentions.windows(2).any(|pair| is_range(reply, &pair[0], &pair[1], asked)) {
         return None;
     }
@@ -65,6 +65,16 @@ fn is_range(reply: &[Token], low: &Mention<Quantity>, high: &Mention<Quantity>, 
         && reply
             .get(low.at.end..high.at.start)
             .is_some_and(|between| between.iter().all(is_link) && between.len() <= 1)
+}
+
+/// The 55 of "Spain (55)", or what numbers the lines of a list that follows an introduction.
+fn is_detail(reply: &[Token], index: usize) -> bool {
+    let written = |index: usize| reply.get(index).map_or("", Token::written);
+    let follows_name = index > 2 && written(index - 1) == "(" && reply[index - 2].is_capitalised();
+    let numbers_line = written(index.wrapping_sub(1)) == "\n"
+        && written(index + 1) == "."
+        && !word_at(reply, index + 2).is_empty();
+    follows_name || numbers_line && reply[0].number().is_none()
 }
 
 /// A number with nothing but punctuation around it.

@@ -11,7 +11,7 @@ pub fn canonical(phrase: &[Token]) -> String {
     if let Some(number) = only_number(phrase) {
         return number.to_string();
     }
-    let text = written(phrase).replace(['*', '`'], "").to_lowercase();
+    let text = written(phrase).replace(['*', '`', '"', '“', '”'], "").to_lowercase();
     let unclosed = text.matches('(').count() > text.matches(')').count();
     text.split_whitespace().collect::<Vec<_>>().join(" ") + if unclosed { ")" } else { "" }
 }
@@ -23,13 +23,28 @@ pub fn read(reply: &[Token], asked: &Asked) -> Option<String> {
     let first = sentences.next()?;
     let first =
         first.split(|token| matches!(token.word(), "because" | "since")).find(|part| !part.is_empty())?;
-    let answer = without_article(if is_statement(first) { novel_part(first, asked)? } else { first });
+    let phrase = if is_statement(first) { novel_part(first, asked)? } else { without_figure(first, asked) };
+    let answer = without_article(phrase);
     let is_rival =
         |sentence: &[Token]| !is_statement(sentence) && sentence.len() <= 4 && !same_phrase(sentence, answer);
     let hedges =
         answer.len() > 1 && answer.iter().any(|token| token.written() == "or" || token.written() == "Or");
     (!answer.is_empty() && !hedges && !is_refusal(first) && !sentences.any(is_rival))
         .then(|| canonical(answer))
+}
+
+/// Asked which is highest, "Spain (42)" and "Spain, with 42" name Spain.
+fn without_figure<'t, 'a>(phrase: &'t [Token<'a>], asked: &Asked) -> &'t [Token<'a>] {
+    let ends_in_figure = phrase.last().is_some_and(|last| last.number().is_some());
+    if ends_in_figure && asked.direction().is_some() { without_aside(phrase) } else { phrase }
+}
+
+fn without_aside<'t, 'a>(phrase: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let opens_aside = |pair: &[Token]| {
+        pair[0].is_mark("(")
+            || pair[0].is_mark(",") && matches!(pair[1].word(), "with" | "at" | "which" | "as")
+    };
+    &phrase[..phrase.windows(2).position(opens_aside).unwrap_or(phrase.len())]
 }
 
 /// Whether there is a verb. One with a capital is part of a name or title.
@@ -40,8 +55,8 @@ pub fn is_statement(sentence: &[Token]) -> bool {
             || matches!(token.word(), "shows" | "appears" | "seems" | "says" | "reads" | "see");
         is_contracted || is_plain && !token.is_capitalised()
     };
-    // The last word is left out, as "trash can" is no statement.
-    sentence.split_last().is_some_and(|(_, rest)| rest.iter().any(is_verb))
+    // Neither "trash can" nor "can of soup" is a statement.
+    sentence.windows(2).any(|pair| is_verb(&pair[0]) && pair[1].word() != "of")
 }
 
 /// "Red" of "The car is red", and "Spain" of "Spain has the highest value".
@@ -52,7 +67,10 @@ fn novel_part<'t, 'a>(sentence: &'t [Token<'a>], asked: &Asked) -> Option<&'t [T
         token.is_content()
             && !asked.has(token)
             && !repeats_comparison
-            && !matches!(token.word(), "value" | "bar" | "says" | "reads")
+            && !matches!(
+                token.word(),
+                "value" | "bar" | "says" | "reads" | "labeled" | "labelled" | "called" | "named"
+            )
     };
     let is_verb = |token: &Token| words::is_auxiliary(token.word());
     if sentence.iter().any(|token| words::is_negation(token.word()) && !asked.has(token)) {
@@ -82,11 +100,5 @@ fn novel_part<'t, 'a>(sentence: &'t [Token<'a>], asked: &Asked) -> Option<&'t [T
     while joins_name(range.end, range.end - 1) {
         range.end += 1;
     }
-    // "Spain, with 42%" and "Spain (42%)" name Spain.
-    let novel = &part[range];
-    let is_aside = |pair: &[Token]| {
-        pair[0].is_mark("(")
-            || pair[0].is_mark(",") && matches!(pair[1].word(), "with" | "at" | "which" | "as")
-    };
-    Some(&novel[..novel.windows(2).position(is_aside).unwrap_or(novel.len())])
+    Some(without_aside(&part[range]))
 }

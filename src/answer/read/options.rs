@@ -37,10 +37,11 @@ pub fn choice(reply: &[Token], choices: &[String], asked: &Asked) -> Option<Stri
 /// The alternative that the reply gives, in the question's words.
 pub fn alternative(reply: &[Token], alternatives: &[&[Token]], asked: &Asked) -> Option<String> {
     let bare = without_article(reply);
-    if bare.len() > 1 && is_quoted(bare, asked.clause) {
+    let picked = pick(reply, alternatives, false, asked);
+    if (bare.len() > 1 || picked.is_none()) && is_quoted(bare, asked.clause) {
         return Some(super::open::canonical(bare));
     }
-    if let Some(index) = pick(reply, alternatives, false, asked) {
+    if let Some(index) = picked {
         return Some(super::open::canonical(alternatives[index]));
     }
     // "Is there a cat or a dog?" may as well be asking whether there is either.
@@ -55,7 +56,12 @@ fn pick(reply: &[Token], options: &[&[Token]], lettered: bool, asked: &Asked) ->
     }
     let is_whole = mentions.first().is_some_and(|first| first.at.len() == without_article(reply).len());
     mentions.retain(|mention| !mention.is_denied(reply));
-    let is_foil = |mention: &Mention<_>| mention.word_before(reply) == "than";
+    // What the answer is compared with: "than Peru", "than the value of Peru".
+    let is_foil = |mention: &Mention<_>| {
+        let mut earlier =
+            reply[..mention.at.start].iter().rev().take(4).take_while(|token| !token.is_punctuation());
+        earlier.any(|token| matches!(token.word(), "than" | "compared"))
+    };
     let foil = mentions.iter().find(|mention| is_foil(mention)).and_then(|mention| mention.value);
     mentions.retain(|mention| !is_foil(mention));
 

@@ -151,6 +151,8 @@ fn counts() {
         ("2 + 1 = 3", "3"),
         ("I see 2 on the left and 1 on the right. So there are 3.", "3"),
         ("Not 2, but 3.", "3"),
+        ("I count:\n1. A pug\n2. A collie\n\nThere are **2** dogs.", "2"),
+        ("1. A pug\n2. A collie", ""),
         ("3 or 4", ""),
         ("3 or 4 dogs", ""),
         ("3-4", ""),
@@ -170,6 +172,7 @@ fn counts() {
 fn numbers_from_the_question_do_not_confuse() {
     let rows = [
         ("3 bars are above 40.", "3"),
+        ("There are 2 bars above 40: Spain (55) and Peru (61).", "2"),
         ("40", "40"),
         ("Several bars are above 40.", ""),
         ("3 or 40", ""),
@@ -234,6 +237,7 @@ fn alternatives_named_in_the_question() {
         ("Spain is higher than Peru.", "spain"),
         ("Peru is lower than Spain.", "spain"),
         ("Peru has the lowest value.", ""),
+        ("Spain's value is higher than that of Peru.", "spain"),
         ("Spain and Peru", ""),
         ("Chile", ""),
     ];
@@ -277,6 +281,7 @@ fn alternatives_named_in_the_question() {
         &[],
         &[("Up.", "up"), ("Sales went down from 2018 to 2019.", "down")],
     );
+    check("Is it a red or blue car?", &[], &[("Blue.", "blue"), ("Red", "red"), ("Car", "")]);
     check("Which year is higher: 2018 or 2019?", &[], &[("2019.", "2019")]);
     check("Does New Zealand or South Africa have more?", &[], &[("New Zealand", "new zealand")]);
 }
@@ -302,6 +307,8 @@ fn open_answers() {
         ("Spain has the largest value, at 42.", "spain"),
         ("The country with the highest value is South Africa, with 42.", "south africa"),
         ("St. Lucia", "st. lucia"),
+        ("Spain (42)", "spain"),
+        ("The highest bar is labeled \"Spain\".", "spain"),
     ];
     check("Which country has the highest value?", &[], &rows);
     check(
@@ -315,6 +322,7 @@ fn open_answers() {
         &[("The team is the Red Sox.", "red sox"), ("J. R. Smith", "j. r. smith")],
     );
     check("Can you identify what the bar denotes?", &[], &[("Service.", "service")]);
+    check("Which item is cheapest?", &[], &[("can of soup", "can of soup")]);
     check("What does Peru score in 2019?", &[], &[("Peru has a score of 12.0 in 2019.", "12")]);
 }
 
