@@ -35,7 +35,7 @@ pub fn read(reply: &[Token], asked: &Asked) -> Option<String> {
 
 /// Asked which is highest, "Spain (42)" and "Spain, with 42" name Spain.
 fn without_figure<'t, 'a>(phrase: &'t [Token<'a>], asked: &Asked) -> &'t [Token<'a>] {
-    let ends_in_figure = phrase.last().is_some_and(|last| last.number().is_some());
+    let ends_in_figure = matches!(phrase, [.., link, last] if last.number().is_some() && (link.is_mark("(") || link.word() == "with"));
     if ends_in_figure && asked.direction().is_some() { without_aside(phrase) } else { phrase }
 }
 

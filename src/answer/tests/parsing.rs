@@ -308,6 +308,7 @@ fn open_answers() {
         ("The country with the highest value is South Africa, with 42.", "south africa"),
         ("St. Lucia", "st. lucia"),
         ("Spain (42)", "spain"),
+        ("Child (before age 5)", "child (before age 5)"),
         ("The highest bar is labeled \"Spain\".", "spain"),
     ];
     check("Which country has the highest value?", &[], &rows);
