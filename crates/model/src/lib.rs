@@ -1,1 +1,25 @@
+//! Vision-language models on a prompt tree: tokens that sequences share are computed once, in
+//! sampling and in the backward pass alike.
 
+mod adapter;
+mod chat;
+mod checkpoint;
+mod decoder;
+mod export;
+mod family;
+mod feature_cache;
+mod idefics3;
+mod model;
+mod prompt;
+mod sample;
+mod score;
+mod tree;
+
+pub use adapter::{Adapter, Parameters};
+pub use candle_core::{DType, Device, Tensor};
+pub use checkpoint::Checkpoint;
+pub use export::export;
+pub use model::{LoadOptions, Model};
+pub use prompt::{EncodedImage, Prompt};
+pub use sample::{Request, Sample, Sampling};
+pub use score::Completion;

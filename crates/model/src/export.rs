@@ -1,0 +1,103 @@
+//! A Hugging Face folder with the adapter merged into the weights.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use candle_core::{DType, Device, Tensor};
+use half::bf16;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Value, json};
+
+use crate::checkpoint::{Checkpoint, Weights};
+
+/// Writes `checkpoint` into the existing folder `out`, under the base model's own tensor names,
+/// shards and side files. Its processor is set to `image_size`, so that servers use that size.
+pub fn export(checkpoint: &Checkpoint, out: &Path, dtype: DType, image_size: Option<u32>) -> Result<()> {
+    let adapter = checkpoint.adapter.as_ref().context("there is no adapter to merge")?;
+    let (mut rng, mut merged_count, mut total_bytes) = (ChaCha8Rng::seed_from_u64(0), 0, 0);
+    for shard in &checkpoint.shards {
+        let mut tensors: BTreeMap<_, _> =
+            candle_core::safetensors::load(shard, &Device::Cpu)?.into_iter().collect();
+        for (name, tensor) in &mut tensors {
+            *tensor = match adapter.merged(name, tensor)?.inspect(|_| merged_count += 1) {
+                Some(merged) if dtype == DType::BF16 => round_stochastically(&merged, &mut rng)?,
+                merged => merged.as_ref().unwrap_or(tensor).to_dtype(dtype)?,
+            };
+            total_bytes += tensor.elem_count() * dtype.size_in_bytes();
+        }
+        let metadata = Some([("format".into(), "pt".into())].into());
+        safetensors::serialize_to_file(
+            &tensors,
+            metadata,
+            &out.join(shard.file_name().context("a shard has no name")?),
+        )?;
+    }
+    ensure!(
+        merged_count == adapter.modules().count(),
+        "the adapter changes modules that {} lacks",
+        checkpoint.base
+    );
+
+    for file in checkpoint.folder.side_files()? {
+        // Not `fs::copy`, which would carry over the read-only mode of a cached file.
+        fs::write(out.join(file.file_name().context("a file has no name")?), fs::read(&file)?)?;
+    }
+    let edit = |name: &str, change: &dyn Fn(&mut Value)| {
+        let mut value = checkpoint.folder.optional_json(name)?;
+        if !value.is_null() {
+            change(&mut value);
+            fs::write(out.join(name), serde_json::to_vec_pretty(&value)?)?;
+        }
+        anyhow::Ok(())
+    };
+    edit("config.json", &|config| set_dtype(config, dtype))?;
+    edit(Weights::INDEX, &|index| index["metadata"]["total_size"] = json!(total_bytes))?;
+    if let Some(edge) = image_size {
+        for name in ["preprocessor_config.json", "processor_config.json"] {
+            edit(name, &|config| checkpoint.family.set_image_size(config, edge))?;
+        }
+    }
+    Ok(())
+}
+
+fn set_dtype(config: &mut Value, dtype: DType) {
+    let name = json!(if dtype == DType::BF16 { "bfloat16" } else { "float32" });
+    for section in ["", "/text_config", "/vision_config"] {
+        for key in ["dtype", "torch_dtype"] {
+            if let Some(value) = config.pointer_mut(&format!("{section}/{key}")) {
+                *value = name.clone();
+            }
+        }
+    }
+}
+
+/// Rounds up with the probability that keeps each value's expectation. The base weights lie on
+/// bf16's grid, so rounding to nearest would erase every update smaller than half a step of it.
+fn round_stochastically(weight: &Tensor, rng: &mut ChaCha8Rng) -> Result<Tensor> {
+    let round = |value: f32| {
+        bf16::from_bits((value.to_bits().saturating_add(rng.random::<u16>().into()) >> 16) as u16)
+    };
+    let rounded = weight.flatten_all()?.to_vec1::<f32>()?.into_iter().map(round).collect();
+    Ok(Tensor::from_vec(rounded, weight.shape(), weight.device())?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_update_far_below_one_bf16_step_survives_on_average() -> Result<()> {
+        let (base, update) = (bf16::from_f32(0.02).to_f32(), 1e-5);
+        let merged = Tensor::full(base + update, 100_000, &Device::Cpu)?;
+        let mean_change = |rounded: Tensor| {
+            (rounded.to_dtype(DType::F64)? - f64::from(base))?.mean_all()?.to_scalar::<f64>()
+        };
+        assert_eq!(mean_change(merged.to_dtype(DType::BF16)?)?, 0.0);
+        let kept = mean_change(round_stochastically(&merged, &mut ChaCha8Rng::seed_from_u64(0))?)?;
+        assert!((kept / f64::from(update) - 1.0).abs() < 0.05, "{kept}");
+        Ok(())
+    }
+}

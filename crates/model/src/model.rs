@@ -1,0 +1,205 @@
+//! A loaded model: its ways of seeing and reading, its decoder, and the adapter in use.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use candle_core::{DType, Device, Tensor};
+use image::RgbImage;
+use samesight_kernels::{MASKED, has_fast_bf16};
+
+use crate::adapter::Adapter;
+use crate::chat::Chat;
+use crate::checkpoint::{Checkpoint, Weights};
+use crate::decoder::Decoder;
+use crate::family::Vision;
+use crate::feature_cache::FeatureCache;
+use crate::prompt::{EncodedImage, Prompt};
+
+pub struct LoadOptions {
+    pub device: Device,
+    /// The dtype of weights and of the operands of products. By default the checkpoint's own,
+    /// except that bf16 is widened where the device is faster in f32.
+    pub dtype: Option<DType>,
+    /// The longest edge of an image. By default the processor's own, up to about 1,300 tokens.
+    pub image_size: Option<u32>,
+    /// Where the vision tower's outputs are kept between runs.
+    pub cache_folder: Option<PathBuf>,
+}
+
+impl Default for LoadOptions {
+    fn default() -> Self {
+        Self { device: Device::Cpu, dtype: None, image_size: None, cache_folder: None }
+    }
+}
+
+pub struct Model {
+    pub(crate) decoder: Decoder,
+    pub(crate) chat: Chat,
+    vision: Box<dyn Vision>,
+    features: FeatureCache,
+    /// Of the base weights and of all else that decides an image's features.
+    vision_fingerprint: blake3::Hash,
+    fingerprint: String,
+    base: (String, Option<String>),
+    adapter: Option<Adapter>,
+    /// Added to the logits, `[vocabulary]`: where a reply may stop, and where it may not yet.
+    bans: [Tensor; 2],
+}
+
+impl Model {
+    pub fn load(checkpoint: Checkpoint, options: &LoadOptions) -> Result<Self> {
+        let device = &options.device;
+        let dtype = options.dtype.unwrap_or(if has_fast_bf16(device) {
+            checkpoint.stored_dtype()?
+        } else {
+            DType::F32
+        });
+        let config = checkpoint.family.decoder().clone();
+        // The decoder's layers keep their updates apart, to be trained and to lose nothing to
+        // rounding. Any others, which only adapters from elsewhere have, are merged.
+        let merged =
+            checkpoint.adapter.as_ref().map(|adapter| adapter.without(&format!("{}.layers.", config.prefix)));
+        let mut hasher = blake3::Hasher::new();
+        merged.iter().for_each(|adapter| adapter.hash_into(&mut hasher));
+
+        let load_weights = || {
+            let weights = Weights::open(&checkpoint.shards, merged, dtype, device)?;
+            let vision = checkpoint.family.vision(&weights, options.image_size)?;
+            // Mapped pages count as this process's memory until they are let go.
+            let weights = weights.remapped(&checkpoint.shards)?;
+            anyhow::Ok((vision, Decoder::load(&weights, config)?))
+        };
+        let (chat, loaded) = std::thread::scope(|scope| {
+            let chat = scope.spawn(|| Chat::load(&checkpoint.folder, &checkpoint.chat));
+            let loaded = load_weights();
+            (chat.join().expect("loading a tokenizer does not panic"), loaded)
+        });
+        let (chat, (vision, decoder)) =
+            (chat?, loaded.map_err(|error| error.context(format!("cannot load {}", checkpoint.base)))?);
+
+        hasher.update(checkpoint.base_fingerprint()?.as_bytes());
+        hasher.update(format!("{} {dtype:?} {}", env!("CARGO_PKG_VERSION"), vision.image_size()).as_bytes());
+        let framing: Vec<u32> =
+            vision.framing_tokens().iter().filter_map(|name| chat.control(name)).collect();
+        let ban = |banned: &[u32]| {
+            let bias = |id| if banned.contains(&id) { MASKED } else { 0.0 };
+            Tensor::from_iter((0..decoder.config.vocab_size as u32).map(bias), device)
+        };
+        let mut model = Self {
+            bans: [ban(&framing)?, ban(&[framing.as_slice(), &chat.stops].concat())?],
+            features: FeatureCache::new(options.cache_folder.as_deref(), device)?,
+            vision_fingerprint: hasher.finalize(),
+            fingerprint: short_hex(&hasher),
+            base: (checkpoint.base, checkpoint.revision),
+            adapter: None,
+            decoder,
+            chat,
+            vision,
+        };
+        checkpoint.adapter.into_iter().try_for_each(|adapter| model.set_adapter(adapter))?;
+        Ok(model)
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.decoder.dtype
+    }
+
+    pub fn image_size(&self) -> u32 {
+        self.vision.image_size()
+    }
+
+    /// The most tokens that a prompt and its reply may have together.
+    pub fn context_length(&self) -> usize {
+        self.decoder.config.max_position_embeddings
+    }
+
+    /// Changes with the weights, the adapter, the dtype and the image size.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    pub fn adapter(&self) -> Option<&Adapter> {
+        self.adapter.as_ref()
+    }
+
+    /// An adapter for every projection of the decoder's layers, which changes nothing yet.
+    pub fn new_adapter(&self, rank: usize, alpha: f64, seed: u64) -> Result<Adapter> {
+        let base = (self.base.0.as_str(), self.base.1.as_deref());
+        Adapter::new(base, self.decoder.adaptable_modules(), (rank, alpha), seed, &self.decoder.device)
+    }
+
+    /// Replaces the updates of the decoder's layers.
+    pub fn set_adapter(&mut self, adapter: Adapter) -> Result<()> {
+        let layers = format!("{}.layers.", self.decoder.config.prefix);
+        let known: std::collections::HashSet<_> =
+            self.decoder.adaptable_modules().map(|(name, ..)| name).collect();
+        if let Some(module) =
+            adapter.modules().find(|module| module.starts_with(&layers) && !known.contains(module))
+        {
+            anyhow::bail!("the adapter changes {module}, which its base model does not have");
+        }
+        self.decoder.set_adapter(&adapter)?;
+        let mut hasher = blake3::Hasher::new_keyed(self.vision_fingerprint.as_bytes());
+        adapter.hash_into(&mut hasher);
+        (self.fingerprint, self.adapter) = (short_hex(&hasher), Some(adapter));
+        Ok(())
+    }
+
+    /// Runs the vision tower, unless it has seen these pixels before.
+    pub fn encode_image(&self, image: &RgbImage) -> Result<EncodedImage> {
+        let size = image.dimensions();
+        ensure!(size.0 > 0 && size.1 > 0, "the image is empty");
+        let mut key = [0; 16];
+        let mut hasher = blake3::Hasher::new_keyed(self.vision_fingerprint.as_bytes());
+        hasher.update(&size.0.to_le_bytes()).update(image.as_raw()).finalize_xof().fill(&mut key);
+        let key = u128::from_le_bytes(key);
+        Ok(EncodedImage {
+            key,
+            size,
+            features: self.features.get_or_encode(key, || self.vision.encode(image))?,
+        })
+    }
+
+    /// A user turn of `images` and then `text`, whose reply starts with `reply_start`. Neither
+    /// text can give rise to a control token.
+    pub fn prompt(&self, images: Vec<EncodedImage>, text: &str, reply_start: &str) -> Result<Prompt> {
+        let placed: Vec<_> = images.iter().map(|image| (image.key, image.size)).collect();
+        Ok(Prompt { tokens: self.chat.tokens(&*self.vision, &placed, text, reply_start)?, images })
+    }
+
+    /// The tokens that [`Self::prompt`] would give for images of these sizes, without the tower.
+    pub fn count_tokens(&self, sizes: &[(u32, u32)], text: &str, reply_start: &str) -> Result<usize> {
+        let placed: Vec<_> = sizes.iter().map(|&size| (0, size)).collect();
+        Ok(self.chat.tokens(&*self.vision, &placed, text, reply_start)?.len())
+    }
+
+    /// Refuses what would otherwise have to be cut.
+    pub fn check_length(&self, prompt_tokens: usize, reply_tokens: usize) -> Result<()> {
+        ensure!(
+            prompt_tokens.saturating_add(reply_tokens) <= self.context_length(),
+            "a prompt of {prompt_tokens} tokens and a reply of up to {reply_tokens} do not fit the model's context of {}; \
+             shorten the text, or lower --image-size or --max-new-tokens",
+            self.context_length()
+        );
+        Ok(())
+    }
+
+    /// The text of a reply, without control tokens.
+    pub fn decode(&self, tokens: &[u32]) -> Result<String> {
+        self.chat.tokenizer.decode(tokens, true).map_err(anyhow::Error::from_boxed)
+    }
+
+    /// Turns tokens into text one at a time, holding back the bytes of an unfinished character.
+    pub fn text_stream(&self) -> impl FnMut(u32) -> Result<String> {
+        let mut stream = self.chat.tokenizer.decode_stream(true);
+        move |token| Ok(stream.step(token).map_err(anyhow::Error::from_boxed)?.unwrap_or_default())
+    }
+
+    pub(crate) fn ban(&self, may_stop: bool) -> &Tensor {
+        &self.bans[usize::from(!may_stop)]
+    }
+}
+
+fn short_hex(hasher: &blake3::Hasher) -> String {
+    hasher.finalize().to_hex()[..16].to_owned()
+}

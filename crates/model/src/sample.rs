@@ -1,0 +1,239 @@
+//! Decoding on the prompt tree. Replies stay one row for as long as their tokens are equal.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use candle_core::Tensor;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use samesight_kernels::{PAGE, Visibility, argmax, softmax};
+
+use crate::model::Model;
+use crate::prompt::{Prompt, Token};
+use crate::tree::{Tree, batches};
+
+/// Bounds on one batch, and so on its cache.
+const PROMPT_TOKENS: usize = 4096;
+const REPLY_TOKENS: usize = 32_768;
+const REPLIES: usize = 256;
+/// Neighbouring replies that share pages of the cache. Each attends over its lane's pages, so a
+/// wider lane wastes arithmetic and a narrower one memory.
+const LANE: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling {
+    /// 0 is greedy.
+    pub temperature: f32,
+    pub min_new_tokens: usize,
+    pub max_new_tokens: usize,
+}
+
+impl Sampling {
+    /// What logits are multiplied by. Greedy replies are scored at temperature 1.
+    pub(crate) fn scale(&self) -> f32 {
+        if self.temperature > 0.0 { self.temperature.recip() } else { 1.0 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub prompt: &'a Prompt,
+    /// Decides the reply's random numbers alone, whatever else is in the batch.
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sample {
+    /// With the token that ended the reply, if one did.
+    pub tokens: Vec<u32>,
+    /// Of each token as it was drawn; empty for a greedy reply.
+    pub log_probs: Vec<f32>,
+    pub truncated: bool,
+}
+
+/// A reply under way.
+struct Draft {
+    request: usize,
+    rng: ChaCha8Rng,
+    next_position: u32,
+    sample: Sample,
+}
+
+/// Who sees each slot of the cache, as runs of drafts. Drafts that have a token in common stay
+/// neighbours, since they are only ever reordered within a row.
+struct Slots {
+    owners: Vec<Range<usize>>,
+    /// Each lane's next free slot; a multiple of the page size where it needs a new page.
+    free: Vec<usize>,
+}
+
+impl Slots {
+    fn new(tree: &Tree) -> Self {
+        let mut owners = vec![0..0; tree.tokens.len().next_multiple_of(PAGE)];
+        for (draft, path) in tree.paths.iter().enumerate() {
+            for &row in path {
+                let owners = &mut owners[row as usize];
+                *owners = if owners.end == 0 { draft } else { owners.start }..draft + 1;
+            }
+        }
+        Self { owners, free: vec![0; tree.paths.len().div_ceil(LANE)] }
+    }
+
+    fn claim(&mut self, drafts: &Range<usize>) -> u32 {
+        let free = &mut self.free[drafts.start / LANE];
+        if free.is_multiple_of(PAGE) {
+            *free = self.owners.len();
+            self.owners.resize(*free + PAGE, 0..0);
+        }
+        self.owners[*free] = drafts.clone();
+        *free += 1;
+        *free as u32 - 1
+    }
+
+    fn visibility(&self, rows: &[Range<usize>]) -> Visibility {
+        let count_before = |draft: usize| rows.partition_point(|row| row.start < draft) as u32;
+        let rows_before: Vec<u32> = (0..=self.free.len() * LANE).map(count_before).collect();
+        let seen_by: Vec<_> =
+            self.owners.iter().map(|drafts| rows_before[drafts.start]..rows_before[drafts.end]).collect();
+        Visibility::new(rows.len(), &seen_by)
+    }
+}
+
+/// Cuts `range` into runs whose `key`s are equal.
+fn runs<K: PartialEq>(range: Range<usize>, key: impl Fn(usize) -> K) -> Vec<Range<usize>> {
+    let indices: Vec<usize> = range.collect();
+    indices.chunk_by(|&a, &b| key(a) == key(b)).map(|run| run[0]..run[0] + run.len()).collect()
+}
+
+impl Model {
+    /// One reply per request, in order.
+    pub fn sample(&self, requests: &[Request], sampling: &Sampling) -> Result<Vec<Sample>> {
+        self.sample_streaming(requests, sampling, |_, _| Ok(()))
+    }
+
+    /// As [`Self::sample`], calling `on_token` with a request's index and each of its tokens.
+    pub fn sample_streaming(
+        &self,
+        requests: &[Request],
+        sampling: &Sampling,
+        mut on_token: impl FnMut(usize, u32) -> Result<()>,
+    ) -> Result<Vec<Sample>> {
+        let Sampling { min_new_tokens, max_new_tokens, .. } = *sampling;
+        ensure!(
+            max_new_tokens >= min_new_tokens.max(1),
+            "--max-new-tokens must be at least 1 and at least --min-new-tokens"
+        );
+        requests
+            .iter()
+            .try_for_each(|request| self.check_length(request.prompt.token_count(), max_new_tokens))?;
+        let prompts: Vec<&[Token]> =
+            requests.iter().map(|request| request.prompt.tokens.as_slice()).collect();
+        let mut samples = vec![Sample::default(); requests.len()];
+        for batch in batches(&prompts, PROMPT_TOKENS, (REPLY_TOKENS / max_new_tokens).clamp(1, REPLIES)) {
+            for draft in self.sample_batch(requests, &batch, sampling, &mut on_token)? {
+                samples[draft.request] = draft.sample;
+            }
+        }
+        Ok(samples)
+    }
+
+    fn sample_batch(
+        &self,
+        requests: &[Request],
+        batch: &[usize],
+        sampling: &Sampling,
+        on_token: &mut impl FnMut(usize, u32) -> Result<()>,
+    ) -> Result<Vec<Draft>> {
+        let decoder = &self.decoder;
+        let start = |&request: &usize| {
+            let Request { prompt, seed } = requests[request];
+            let rng = ChaCha8Rng::seed_from_u64(seed);
+            Draft { request, rng, next_position: prompt.next_position(), sample: Sample::default() }
+        };
+        let mut drafts: Vec<Draft> = batch.iter().map(start).collect();
+        let prompts = batch.iter().map(|&request| requests[request].prompt);
+        let tree = Tree::new(prompts.clone().map(|prompt| prompt.tokens.as_slice()));
+        let (mut cache, mut slots) = (decoder.new_cache()?, Slots::new(&tree));
+
+        let last_row = |draft: usize| tree.paths[draft][tree.paths[draft].len() - 1];
+        let mut rows = runs(0..drafts.len(), last_row);
+        let ends = Tensor::from_iter(rows.iter().map(|row| last_row(row.start)), &decoder.device)?;
+        let prefill = decoder.tree_pass(&tree, prompts.flat_map(|prompt| &prompt.images))?;
+        let mut hidden = decoder.forward(&prefill, &mut cache)?.index_select(&ends, 0)?;
+
+        for step in 0.. {
+            let logits = decoder.logits(&hidden, Some(self.ban(step >= sampling.min_new_tokens)))?;
+            if sampling.temperature > 0.0 {
+                draw(&softmax(&logits, sampling.scale(), None)?, &rows, &mut drafts)?;
+            } else {
+                for (row, token) in rows.iter().zip(argmax(&logits)?.flatten_all()?.to_vec1::<u32>()?) {
+                    drafts[row.clone()].iter_mut().for_each(|draft| draft.sample.tokens.push(token));
+                }
+            }
+            for row in std::mem::take(&mut rows) {
+                drafts[row.clone()].sort_by_key(|draft| draft.sample.tokens[step]);
+                for draft in &mut drafts[row.clone()] {
+                    draft.sample.truncated = !self.chat.stops.contains(&draft.sample.tokens[step]);
+                    on_token(draft.request, draft.sample.tokens[step])?;
+                }
+                rows.extend(runs(row, |draft| drafts[draft].sample.tokens[step]));
+            }
+            rows.retain(|row| drafts[row.start].sample.truncated);
+            if rows.is_empty() || step + 1 == sampling.max_new_tokens {
+                break;
+            }
+
+            let newest =
+                |draft: &Draft| Token::text(draft.sample.tokens[step], draft.next_position + step as u32);
+            let tokens: Vec<Token> = rows.iter().map(|row| newest(&drafts[row.start])).collect();
+            let claimed = rows.iter().map(|row| slots.claim(row)).collect();
+            let pass = decoder.pass(&tokens, &HashMap::new(), claimed, slots.visibility(&rows))?;
+            hidden = decoder.forward(&pass, &mut cache)?;
+        }
+        Ok(drafts)
+    }
+}
+
+/// Draws a token for each draft from its row of `probabilities: [rows, vocabulary]`.
+///
+/// First a block of the vocabulary, then a token in it: only the blocks' sums and the chosen
+/// blocks have to leave the device.
+fn draw(probabilities: &Tensor, rows: &[Range<usize>], drafts: &mut [Draft]) -> Result<()> {
+    let vocabulary = probabilities.dim(1)?;
+    let block = (1..=512).rev().find(|&size| vocabulary.is_multiple_of(size)).unwrap_or(1);
+    let (blocks, by_block) = (vocabulary / block, probabilities.reshape(((), block))?);
+    let sums = by_block.sum(1)?.to_vec1::<f32>()?;
+    ensure!(
+        sums.iter().all(|sum| sum.is_finite()),
+        "the model's outputs are not finite; if it is being trained, lower --lr"
+    );
+
+    let mut chosen = Vec::new();
+    for (index, (row, sums)) in rows.iter().zip(sums.chunks(blocks)).enumerate() {
+        chosen.extend(
+            row.clone().map(|draft| (draft, index * blocks + pick(sums, drafts[draft].rng.random()))),
+        );
+    }
+    let indices = Tensor::from_iter(chosen.iter().map(|&(_, block)| block as u32), probabilities.device())?;
+    for ((draft, index), within) in
+        chosen.into_iter().zip(by_block.index_select(&indices, 0)?.to_vec2::<f32>()?)
+    {
+        let Draft { rng, sample, .. } = &mut drafts[draft];
+        let offset = pick(&within, rng.random());
+        sample.tokens.push((index % blocks * block + offset) as u32);
+        sample.log_probs.push(within[offset].ln());
+    }
+    Ok(())
+}
+
+/// The index at which the running sum of `weights` passes the share `uniform` of their total.
+fn pick(weights: &[f32], uniform: f64) -> usize {
+    let target = uniform * weights.iter().copied().map(f64::from).sum::<f64>();
+    let mut sum = 0.0;
+    let passes = |&weight: &f32| {
+        sum += f64::from(weight);
+        sum > target
+    };
+    weights.iter().position(passes).unwrap_or(0)
+}
