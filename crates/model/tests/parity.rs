@@ -40,8 +40,10 @@ struct Errors {
 
 fn errors(folder: &Path, dtype: DType) -> Result<Errors> {
     let reference: Reference = serde_json::from_slice(&std::fs::read(folder.join("cases.json"))?)?;
-    let expected: HashMap<String, Tensor> = candle_core::safetensors::load(folder.join("expected.safetensors"), &Device::Cpu)?;
-    let options = LoadOptions { dtype: Some(dtype), image_size: Some(reference.image_size), ..LoadOptions::default() };
+    let expected: HashMap<String, Tensor> =
+        candle_core::safetensors::load(folder.join("expected.safetensors"), &Device::Cpu)?;
+    let options =
+        LoadOptions { dtype: Some(dtype), image_size: Some(reference.image_size), ..LoadOptions::default() };
     let model = Model::load(Checkpoint::locate(&folder.join("adapter").to_string_lossy())?, &options)?;
     let prompt = |case: &Case| {
         let encode = |file: &String| model.encode_image(&image::open(folder.join(file))?.into_rgb8());
@@ -55,8 +57,15 @@ fn errors(folder: &Path, dtype: DType) -> Result<Errors> {
     for (index, (case, prompt)) in reference.cases.iter().zip(&prompts).enumerate() {
         assert_eq!(prompt.ids(), case.ids);
         let logits = model.logits(prompt, &case.replies.last().unwrap().tokens)?;
-        raise(&mut errors.logits, (logits - &expected[&format!("logits.{index}")])?.abs()?.max_all()?.to_scalar()?);
-        completions.extend(case.replies.iter().map(|reply| Completion { prompt, tokens: &reply.tokens, weight: reply.weight }));
+        raise(
+            &mut errors.logits,
+            (logits - &expected[&format!("logits.{index}")])?.abs()?.max_all()?.to_scalar()?,
+        );
+        completions.extend(case.replies.iter().map(|reply| Completion {
+            prompt,
+            tokens: &reply.tokens,
+            weight: reply.weight,
+        }));
     }
 
     let sampling = Sampling { temperature: reference.temperature, min_new_tokens: 0, max_new_tokens: 32 };
@@ -76,12 +85,17 @@ fn errors(folder: &Path, dtype: DType) -> Result<Errors> {
 fn assert_parity(folder: &Path, dtype: DType, tolerance: f32) -> Result<()> {
     let errors = errors(folder, dtype)?;
     println!("{} in {dtype:?}: {errors:?}", folder.display());
-    assert!([errors.logits, errors.log_probs, errors.gradients].iter().all(|&error| error < tolerance), "{errors:?}");
+    assert!(
+        [errors.logits, errors.log_probs, errors.gradients].iter().all(|&error| error < tolerance),
+        "{errors:?}"
+    );
     Ok(())
 }
 
 fn assert_fixtures(dtype: DType, tolerance: f32) -> Result<()> {
-    ["llama", "qwen3"].iter().try_for_each(|name| assert_parity(&Path::new("tests/fixtures").join(name), dtype, tolerance))
+    ["llama", "qwen3"]
+        .iter()
+        .try_for_each(|name| assert_parity(&Path::new("tests/fixtures").join(name), dtype, tolerance))
 }
 
 #[test]

@@ -34,12 +34,16 @@ fn prompts(model: &Model) -> Result<Vec<Prompt>> {
 }
 
 fn requests(prompts: &[Prompt], each: usize) -> Vec<Request<'_>> {
-    (0..prompts.len() * each).map(|index| Request { prompt: &prompts[index % prompts.len()], seed: index as u64 }).collect()
+    (0..prompts.len() * each)
+        .map(|index| Request { prompt: &prompts[index % prompts.len()], seed: index as u64 })
+        .collect()
 }
 
 fn completions<'a>(requests: &[Request<'a>], samples: &'a [Sample]) -> Vec<Completion<'a>> {
-    let complete = |(request, sample): (&Request<'a>, &'a Sample)| {
-        Completion { prompt: request.prompt, tokens: &sample.tokens, weight: (request.seed as f32).sin() }
+    let complete = |(request, sample): (&Request<'a>, &'a Sample)| Completion {
+        prompt: request.prompt,
+        tokens: &sample.tokens,
+        weight: (request.seed as f32).sin(),
     };
     requests.iter().zip(samples).map(complete).collect()
 }
@@ -55,7 +59,8 @@ fn replies_do_not_depend_on_batch_size_or_order() -> Result<()> {
     let requests = requests(&prompts, 5);
     for temperature in [0.0, 0.1, 1.0] {
         let tokens = |requests: &[Request], batch: usize| {
-            let sample = |batch: &[Request]| model.sample(batch, &Sampling { temperature, ..SAMPLING }).unwrap();
+            let sample =
+                |batch: &[Request]| model.sample(batch, &Sampling { temperature, ..SAMPLING }).unwrap();
             requests.chunks(batch).flat_map(sample).map(|sample| sample.tokens).collect::<Vec<_>>()
         };
         let alone = tokens(&requests, 1);
@@ -71,14 +76,19 @@ fn replies_do_not_depend_on_batch_size_or_order() -> Result<()> {
 #[test]
 fn sampler_and_trainer_agree() -> Result<()> {
     for (dtype, tolerance) in [(DType::F32, 1e-4), (DType::BF16, 0.1)] {
-        let model = Model::load(Checkpoint::locate(ADAPTER)?, &LoadOptions { dtype: Some(dtype), ..LoadOptions::default() })?;
+        let model = Model::load(
+            Checkpoint::locate(ADAPTER)?,
+            &LoadOptions { dtype: Some(dtype), ..LoadOptions::default() },
+        )?;
         let prompts = prompts(&model)?;
         let (requests, sampling) = (requests(&prompts, 12), Sampling { max_new_tokens: 40, ..SAMPLING });
         let samples = model.sample(&requests, &sampling)?;
         let (scored, _) = model.gradients(&completions(&requests, &samples), &sampling)?;
         for (sample, scored) in samples.iter().zip(scored) {
             assert_eq!(sample.log_probs.len(), scored.len());
-            assert!(sample.log_probs.iter().zip(scored).all(|(drawn, scored)| (drawn - scored).abs() < tolerance));
+            assert!(
+                sample.log_probs.iter().zip(scored).all(|(drawn, scored)| (drawn - scored).abs() < tolerance)
+            );
         }
     }
     Ok(())
@@ -90,7 +100,8 @@ fn tokens_are_drawn_with_their_probabilities_and_never_frame_an_image() -> Resul
     let prompts = [model.prompt(vec![], "Is it so?", "")?];
     let sampling = Sampling { temperature: 0.5, min_new_tokens: 1, max_new_tokens: 1 };
     let samples = model.sample(&requests(&prompts, 6000), &sampling)?;
-    let drawn: HashSet<(u32, u32)> = samples.iter().map(|sample| (sample.tokens[0], sample.log_probs[0].to_bits())).collect();
+    let drawn: HashSet<(u32, u32)> =
+        samples.iter().map(|sample| (sample.tokens[0], sample.log_probs[0].to_bits())).collect();
     for (token, log_prob) in drawn {
         assert!(!FRAMING.contains(&token) && token != STOP);
         let expected = 6000.0 * f32::from_bits(log_prob).exp();
@@ -98,8 +109,10 @@ fn tokens_are_drawn_with_their_probabilities_and_never_frame_an_image() -> Resul
         assert!((count - expected).abs() < 5.0 * expected.sqrt() + 2.0, "{token}: {count} for {expected}");
     }
     // The ban outweighs any logit, and the rest of the vocabulary shares all the probability.
-    let every: Vec<[u32; 1]> = (0..model.logits(&prompts[0], &[0])?.dim(1)? as u32).map(|token| [token]).collect();
-    let each: Vec<_> = every.iter().map(|tokens| Completion { prompt: &prompts[0], tokens, weight: 0.0 }).collect();
+    let every: Vec<[u32; 1]> =
+        (0..model.logits(&prompts[0], &[0])?.dim(1)? as u32).map(|token| [token]).collect();
+    let each: Vec<_> =
+        every.iter().map(|tokens| Completion { prompt: &prompts[0], tokens, weight: 0.0 }).collect();
     let log_probs = model.log_probs(&each, &sampling)?.concat();
     assert!(FRAMING.into_iter().all(|token| log_probs[token as usize] < -1e20));
     assert!((log_probs.iter().map(|log_prob| log_prob.exp()).sum::<f32>() - 1.0).abs() < 1e-4);
@@ -120,7 +133,10 @@ fn the_gradient_does_not_depend_on_batching() -> Result<()> {
         let parts: Vec<Parameters> = completions.chunks(completions.len() / ways).map(part).collect();
         for (name, expected) in &whole {
             let sum = Tensor::stack(&parts.iter().map(|part| &part[name]).collect::<Vec<_>>(), 0)?.sum(0)?;
-            assert!(largest_difference(&sum, expected)? < 1e-4 * expected.abs()?.max_all()?.to_scalar::<f32>()?, "{name}");
+            assert!(
+                largest_difference(&sum, expected)? < 1e-4 * expected.abs()?.max_all()?.to_scalar::<f32>()?,
+                "{name}"
+            );
         }
     }
     Ok(())
