@@ -13,7 +13,9 @@ def samesight():
     binary = os.environ.get("SAMESIGHT_BIN", str(Path(__file__).parents[1] / "target/release/samesight"))
 
     def run(*args, check=True, **options):
-        done = subprocess.run([binary, *map(str, args)], capture_output=True, text=True, check=False, **options)
+        done = subprocess.run(
+            [binary, *map(str, args)], capture_output=True, text=True, check=False, **options
+        )
         assert not check or done.returncode == 0, done.stderr
         return done
 

@@ -3,8 +3,10 @@
 pub mod answer;
 pub mod cli;
 pub mod data;
+pub mod demo;
 pub mod eval;
 pub mod generate;
+pub mod local;
 pub mod output;
 pub mod progress;
 pub mod prompt;
@@ -12,3 +14,4 @@ pub mod remote;
 pub mod report;
 pub mod respond;
 pub mod seed;
+pub mod train;

@@ -32,6 +32,11 @@ impl Progress {
         self.bar.suspend(|| eprintln!("{line}"));
     }
 
+    /// Hides the bar during `work`, which may show one of its own.
+    pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.bar.suspend(work)
+    }
+
     pub fn advance(&mut self, count: usize) {
         let bar = &self.bar;
         bar.inc(count as u64);

@@ -12,11 +12,13 @@ mod read;
 #[cfg(test)]
 mod tests;
 mod token;
+mod votes;
 mod words;
 
-use self::kind::Asked;
+use self::kind::{Asked, Kind};
 pub use self::matching::same;
-use self::token::tokenize;
+use self::token::{Token, tokenize};
+pub use self::votes::Votes;
 use crate::data::Question;
 
 /// The answer that `reply` gives (for a choice, its text), or `None` where it gives none or
@@ -56,6 +58,17 @@ pub fn corresponds(answer_map: &[Vec<String>], first: (usize, &str), second: (us
     let (first, second) = (fitting(first), fitting(second));
     (first.contains(&true) && second.contains(&true))
         .then(|| first.iter().zip(&second).any(|(a, b)| *a && *b))
+}
+
+/// Whether `question` states `answer`, other than as one of the alternatives that it offers.
+pub fn is_given_away(answer: &str, question: &Question) -> bool {
+    let (tokens, answer) = (tokenize(&question.question), tokenize(answer));
+    let offers = matches!(
+        Asked::new(&tokens, &question.choices).kind,
+        Kind::Choice(_) | Kind::YesNo | Kind::Either(_)
+    );
+    let states = |run: &[Token]| run.iter().zip(&answer).all(|(own, part)| own.matches(part));
+    !offers && tokens.windows(answer.len().max(1)).any(states)
 }
 
 /// Whether `reply` is an answer of the kind asked for and nothing more, right or wrong; with

@@ -1,7 +1,8 @@
 //! The arguments that name a model.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use crate::local::{LocalModel, LocalOptions, Provenance};
 use crate::prompt::PromptStyle;
 use crate::remote::{self, EndpointOptions};
 use crate::respond::Responder;
@@ -11,20 +12,31 @@ pub struct ModelArgs {
     /// A Hub id, a model, run or adapter folder, or a name at --endpoint
     #[arg(long, value_name = "M")]
     pub model: String,
-    /// Longest edge of an image, in pixels
+    /// Longest edge of an image, in pixels [default: the model's own, up to about 1,300 tokens]
     #[arg(long, value_name = "N")]
     pub image_size: Option<u32>,
+    #[command(flatten)]
+    pub local: LocalOptions,
     #[command(flatten)]
     pub endpoint: EndpointOptions,
 }
 
 impl ModelArgs {
     pub fn open(&self) -> Result<Box<dyn Responder + Sync>> {
-        remote::connect(&self.endpoint, &self.model, self.image_size)?.context("no endpoint")
+        self.connect()?.map_or_else(|| Ok(Box::new(self.load()?) as _), Ok)
+    }
+
+    /// The model at `--endpoint`, if one was given.
+    pub fn connect(&self) -> Result<Option<Box<dyn Responder + Sync>>> {
+        remote::connect(&self.endpoint, &self.model, self.image_size)
+    }
+
+    pub fn load(&self) -> Result<LocalModel> {
+        LocalModel::open(&self.model, self.image_size, &self.local)
     }
 
     /// `given`, with what it leaves open taken from the run that the model was trained in.
     pub fn style(&self, given: &PromptStyle) -> Result<PromptStyle> {
-        Ok(given.clone())
+        Provenance::style(&self.model, given)
     }
 }

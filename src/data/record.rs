@@ -120,6 +120,15 @@ impl Record {
         image.into_iter().chain(self.text.as_ref().map(|_| View::Text)).collect()
     }
 
+    /// What a method without labels may see.
+    pub fn without_labels(mut self) -> Self {
+        for question in &mut self.questions {
+            question.answer.clear();
+            question.extra.clear();
+        }
+        Self { caption: None, objects: Vec::new(), benchmark: None, extra: Map::new(), ..self }
+    }
+
     /// The text view as the model sees it.
     pub fn text_view(&self) -> Result<Option<String>> {
         Ok(match &self.text {

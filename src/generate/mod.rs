@@ -1,4 +1,7 @@
 //! Making records: synthetic scenes, pairs, descriptions and cycles.
 
+pub mod cycles;
+pub mod describe;
+pub mod job;
 pub mod pairs;
 pub mod synth;

@@ -16,7 +16,15 @@ const REASONED_REPLY_TOKENS: usize = 512;
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build().expect("the syntax is valid"));
-    templates.add_template("question", include_str!("question.jinja")).expect("the template is valid");
+    let sources = [
+        ("question", include_str!("question.jinja")),
+        ("describe", include_str!("describe.jinja")),
+        ("candidate", include_str!("candidate.jinja")),
+        ("backward", include_str!("backward.jinja")),
+    ];
+    for (name, source) in sources {
+        templates.add_template(name, source).expect("the template is valid");
+    }
     templates
 });
 
@@ -58,6 +66,22 @@ impl PromptStyle {
         };
         render("question", record, view, values)
     }
+}
+
+/// Asks for a text view of the record's images, in the user's `own` words if given.
+pub fn describe(record: &Record, own: Option<&str>) -> Result<Prompt> {
+    let prompt = render("describe", record, View::Image, context! {})?;
+    Ok(Prompt { text: own.map_or(prompt.text, str::to_owned), ..prompt })
+}
+
+/// Asks for something in the view that could be a question's answer.
+pub fn candidate(record: &Record, view: View, wants_number: bool) -> Result<Prompt> {
+    render("candidate", record, view, context! { wants_number })
+}
+
+/// Asks for a question about the view whose answer is `candidate`.
+pub fn backward(record: &Record, view: View, candidate: &str) -> Result<Prompt> {
+    render("backward", record, view, context! { candidate })
 }
 
 /// Fills a template, which sees `values` and, for the text view, `text_view`.

@@ -3,3 +3,4 @@ mod api;
 mod data;
 mod evaluation;
 mod generate;
+mod training;

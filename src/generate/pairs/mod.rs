@@ -108,6 +108,8 @@ fn derive(
             for mut pair in pairs {
                 pair.id = format!("{}-{}", record.id, summary.pairs());
                 pair.images.clone_from(&record.images);
+                // Without it, pairs from all splits would put the test images into training.
+                pair.extra.extend(record.extra.get("split").map(|split| ("split".to_owned(), split.clone())));
                 // A text view need not say what the boxes do.
                 if let Material::Table(_) = material {
                     pair.text.clone_from(&record.text);

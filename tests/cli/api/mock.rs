@@ -62,9 +62,9 @@ fn read_request(stream: &TcpStream) -> Request {
     let mut reader = BufReader::new(stream);
     let lines = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
     let head = lines.collect::<Vec<_>>().join("\n").to_lowercase();
-    let length =
-        head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
-    Request { body: serde_json::from_reader(reader.take(length)).unwrap(), head }
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let body = length.map(|length| serde_json::from_reader(reader.take(length.parse().unwrap())).unwrap());
+    Request { body: body.unwrap_or_default(), head }
 }
 
 /// Each of `headers` ends in CRLF.

@@ -2,4 +2,4 @@
 
 mod client;
 mod evaluation;
-mod mock;
+pub mod mock;

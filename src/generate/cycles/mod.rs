@@ -1,0 +1,166 @@
+//! R-C2's cycles: a candidate answer that the model sampled itself, and questions that lead back
+//! to it.
+
+mod backward;
+mod candidates;
+mod filter;
+mod options;
+mod poll;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+pub use self::filter::{Flaw, Yield};
+pub use self::options::CycleOptions;
+use self::poll::Poll;
+use super::job::Job;
+use crate::data::{Dataset, Question, Record, Relation, View};
+use crate::prompt::{self, PromptStyle};
+use crate::respond::Responder;
+
+/// The field that marks a record on which the two views gave different answers.
+pub const VIEWS_DISAGREE: &str = "views_disagree";
+/// The field that marks a question which the source record already had.
+const GIVEN: &str = "given";
+/// Each record takes some dozens of replies.
+const RECORDS_PER_BATCH: usize = 12;
+
+pub fn views_disagree(record: &Record) -> bool {
+    record.extra.get(VIEWS_DISAGREE).is_some_and(|flag| flag == true)
+}
+
+/// An answer to write questions for.
+struct Candidate<'a> {
+    /// Which record of the batch it is about.
+    record: usize,
+    answer: String,
+    /// The record's own question that it answers, and what the model says to that.
+    given: Option<(&'a Question, Poll)>,
+}
+
+/// A question that is meant to have a candidate as its answer.
+struct Draft<'a> {
+    /// Which of the batch's candidates.
+    candidate: usize,
+    record: (usize, &'a Record),
+    question: Question,
+    poll: Option<Poll>,
+}
+
+pub struct Maker<'a> {
+    /// Samples the candidates and answers the questions.
+    pub model: &'a (dyn Responder + Sync),
+    /// Writes the backward questions, where that is not `model`.
+    pub writer: Option<&'a (dyn Responder + Sync)>,
+    pub options: &'a CycleOptions,
+    pub style: &'a PromptStyle,
+    pub seed: u64,
+}
+
+impl Maker<'_> {
+    /// For [`Dataset::checked`].
+    pub fn check(&self, record: &Record) -> Result<()> {
+        ensure!(record.relation != Relation::Cycle, "it is a cycle already");
+        let has_labels =
+            !record.questions.is_empty() && record.questions.iter().all(|asked| !asked.answer.is_empty());
+        ensure!(
+            has_labels || !self.options.gold_candidates,
+            "it has no label, which --gold-candidates needs"
+        );
+        for view in record.views() {
+            let own = record.questions.iter().map(|question| self.style.prompt(record, view, question));
+            for prompt in own.chain([prompt::backward(record, view, "")]) {
+                self.model.measure(&prompt?, &backward::room(self.style))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a `cycle` record to `out` for each record of `data` that yields a question.
+    pub fn make(&self, data: &Dataset, out: &Path, overwrite: bool) -> Result<Yield> {
+        let settings = serde_json::json!({
+            "model": self.model.identity(),
+            "writer": self.writer().identity(),
+            "options": self.options,
+            "prompt": self.style,
+            "seed": self.seed,
+        });
+        let job = Job { label: "Making cycles", out, overwrite, settings, batch: RECORDS_PER_BATCH };
+        job.run(data, |records, counts: &mut Yield| {
+            let hide =
+                |record: Record| if self.options.gold_candidates { record } else { record.without_labels() };
+            self.cycles(&records.into_iter().map(hide).collect::<Vec<_>>(), counts)
+        })
+    }
+
+    fn writer(&self) -> &dyn Responder {
+        self.writer.unwrap_or(self.model) as _
+    }
+
+    fn cycles(&self, records: &[Record], counts: &mut Yield) -> Result<Vec<Record>> {
+        let candidates = self.candidates(records)?;
+        let mut drafts =
+            if self.options.no_filter { Vec::new() } else { self.given_questions(records, &candidates) };
+        drafts.extend(self.backward_questions(records, &candidates)?);
+        (counts.records, counts.candidates) =
+            (counts.records + records.len(), counts.candidates + candidates.len());
+        let kept = self.filter(drafts, counts)?;
+
+        let mut cycles = Vec::new();
+        for (index, source) in records.iter().enumerate() {
+            let own: Vec<&Draft> = kept.iter().filter(|draft| draft.record.0 == index).collect();
+            if own.is_empty() {
+                continue;
+            }
+            // Without filters nothing else was asked, so the record's own questions have to tell.
+            let given = candidates
+                .iter()
+                .filter(|candidate| candidate.record == index)
+                .filter_map(|candidate| candidate.given.as_ref());
+            let mut polls = own
+                .iter()
+                .filter_map(|draft| draft.poll.as_ref())
+                .chain(given.filter(|_| self.options.no_filter).map(|(_, poll)| poll));
+            let mut cycle = source.clone().without_labels();
+            cycle.extra.insert(VIEWS_DISAGREE.to_owned(), polls.any(Poll::views_disagree).into());
+            (cycle.relation, cycle.answer_map) = (Relation::Cycle, Vec::new());
+            cycle.questions = own.iter().map(|draft| draft.question.clone()).collect();
+            let origin = cycle.source.get_or_insert_default();
+            (origin.questions, origin.reviewed) = (Some(self.writer().identity().name), false);
+            cycles.push(cycle);
+        }
+        counts.cycles += cycles.len();
+        Ok(cycles)
+    }
+
+    /// A record's own question also leads to its candidate, from the view that gave that answer.
+    /// It goes through the same filters, and is worded as the user's questions are.
+    fn given_questions<'a>(&self, records: &'a [Record], candidates: &[Candidate]) -> Vec<Draft<'a>> {
+        let draft = |(index, candidate): (usize, &Candidate)| {
+            let (question, poll) = candidate.given.as_ref()?;
+            let (view, _) = poll
+                .support(&candidate.answer)
+                .filter(|(view, _)| self.options.backward_views().contains(view))?;
+            let mut question = cycle_question(&question.question, &question.choices, &candidate.answer, view);
+            question.extra.insert(GIVEN.to_owned(), true.into());
+            Some(Draft {
+                candidate: index,
+                record: (candidate.record, &records[candidate.record]),
+                question,
+                poll: Some(poll.clone()),
+            })
+        };
+        candidates.iter().enumerate().filter_map(draft).collect()
+    }
+}
+
+fn cycle_question(text: &str, choices: &[String], candidate: &str, source_view: View) -> Question {
+    Question {
+        question: text.to_owned(),
+        choices: choices.to_vec(),
+        candidate: Some(candidate.to_owned()),
+        source_view: Some(source_view),
+        ..Question::default()
+    }
+}

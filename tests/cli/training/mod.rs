@@ -1,0 +1,93 @@
+//! The commands that run a local model, on a tiny one with random weights.
+
+mod bad_input;
+mod label_free;
+mod whole_loop;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use image::{Rgb, RgbImage};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const TINY_MODEL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/crates/model/tests/fixtures/llama/model");
+
+/// A folder with `data.jsonl`: twelve red or blue images, each with a text view and a pair.
+struct Project(TempDir);
+
+impl Project {
+    fn new() -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(project.path("images")).unwrap();
+        let record = |index: u8| {
+            let (is_red, image) = (index.is_multiple_of(2), format!("images/{index}.png"));
+            let colour = if is_red { [255 - index, 0, 0] } else { [0, 0, 255 - index] };
+            RgbImage::from_pixel(32, 32, Rgb(colour)).save(project.path(&image)).unwrap();
+            json!({
+                "image": image,
+                "text": format!("{} {index}", if is_red { "red" } else { "blue" }),
+                "questions": [{"question": "Is it red?", "answer": is_red}, {"question": "Does it look reddish?", "answer": is_red}],
+                "answer_map": [["yes", "yes"], ["no", "no"]],
+            })
+        };
+        project.write("data.jsonl", (0..12).map(record));
+        project
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, records: impl IntoIterator<Item = Value>) {
+        fs::write(
+            self.path(name),
+            records.into_iter().map(|record| format!("{record}\n")).collect::<String>(),
+        )
+        .unwrap();
+    }
+
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn lines(&self, name: &str) -> Vec<Value> {
+        self.text(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    fn weights(&self, run: &str) -> Vec<u8> {
+        fs::read(self.path(run).join("adapter/adapter_model.safetensors")).unwrap()
+    }
+
+    /// `TINY` stands for the tiny model's folder.
+    fn command(&self, arguments: &str) -> assert_cmd::Command {
+        let mut command = assert_cmd::cargo::cargo_bin_cmd!("samesight");
+        // Tests run side by side, and a model this small gains nothing from more threads.
+        command.current_dir(self.0.path()).env("RAYON_NUM_THREADS", "1").env("HF_HOME", self.path("hub"));
+        command.args(
+            arguments.split(' ').map(|argument| if argument == "TINY" { TINY_MODEL } else { argument }),
+        );
+        command
+    }
+
+    /// What it printed, on both streams.
+    #[track_caller]
+    fn run(&self, arguments: &str) -> String {
+        let output = self.command(arguments).assert().success().get_output().clone();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, arguments: &str, mentions: &[&str]) {
+        assert_mentions(self.command(arguments), mentions);
+    }
+}
+
+#[track_caller]
+fn assert_mentions(mut failing: assert_cmd::Command, mentions: &[&str]) {
+    let stderr = String::from_utf8(failing.assert().failure().get_output().stderr.clone()).unwrap();
+    assert!(
+        mentions.iter().all(|mention| stderr.contains(mention)) && !stderr.contains("panicked"),
+        "{stderr}"
+    );
+}
