@@ -58,6 +58,20 @@ def charts(samesight, tmp_path_factory):
     return [record | {"image": str(folder / record["image"])} for record in records]
 
 
+def test_a_training_page_has_curves_and_rollouts(samesight, open_report, charts, tmp_path):
+    model = Path(__file__).parents[1] / "crates/model/tests/fixtures/llama/model"
+    marked = [
+        record | {"questions": [{"question": MARKUP, "answer": "1"}], "answer_map": []} for record in charts
+    ]
+    (tmp_path / "data.jsonl").write_text("".join(json.dumps(record) + "\n" for record in marked))
+    options = ["--method", "random", "--steps", 4, "--group", 2, "--max-new-tokens", 2]
+    samesight("train", tmp_path / "data.jsonl", "--model", model, *options, "--out", tmp_path / "run")
+    page = open_report(tmp_path / "run")
+    assert page.locator("svg").count() >= 3
+    assert MARKUP in page.locator("body").inner_text()
+    assert page.evaluate("window.injected") is None
+
+
 def replies(records, accuracy, views=("image", "text")):
     """Lines from a made-up model that is right with probability `accuracy`."""
     rng = random.Random(0)

@@ -1,4 +1,4 @@
-//! The whole loop on generated charts: measure, train, measure again.
+//! The whole loop on generated bar charts: measure, train, measure again.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -10,12 +10,15 @@ use crate::data::{DataOptions, Dataset, View};
 use crate::eval::{self, Comparison, EvalOptions};
 use crate::generate::synth::{self, Kind, SynthOptions};
 use crate::local::{LocalModel, LocalOptions};
+use crate::prompt::PromptStyle;
 use crate::train::{self, MethodName, TrainConfig, TrainOptions};
 use crate::{report, seed};
 
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";
 const IMAGE_SIZE: u32 = 512;
 const PAIRS_PER_CHART: usize = 3;
+/// Enough for a word or number and its end. Rambling rollouts would make the time unpredictable.
+const ROLLOUT_TOKENS: usize = 5;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct DemoOptions {
@@ -45,14 +48,14 @@ struct Size {
 }
 
 impl Size {
-    const FULL: Self = Self { training_charts: 150, test_charts: 100, steps: 85 };
+    const FULL: Self = Self { training_charts: 150, test_charts: 100, steps: 120 };
     const QUICK: Self = Self { training_charts: 30, test_charts: 30, steps: 22 };
 
     /// From the time that this machine takes to ask about one new chart, which is mostly the vision
     /// tower's. The two factors are that time's share in a repeated question and in a training step.
     fn duration(&self, one_chart: Duration) -> Duration {
         one_chart
-            .mul_f64(self.training_charts as f64 + 1.3 * self.test_charts as f64 + 4.0 * self.steps as f64)
+            .mul_f64(self.training_charts as f64 + 1.3 * self.test_charts as f64 + 3.5 * self.steps as f64)
     }
 }
 
@@ -105,6 +108,7 @@ pub fn demo(options: &DemoOptions, out: &Path) -> Result<Comparison> {
         views: asking.views.clone(),
         seed: options.seed,
         validation: Some("none".to_owned()),
+        style: PromptStyle { max_new_tokens: Some(ROLLOUT_TOKENS), ..PromptStyle::default() },
         ..TrainOptions::new(options.method)
     };
     let (name, local) = (options.model.clone(), options.local.clone());

@@ -1,10 +1,12 @@
 //! Results as text. Each function's text ends in a newline.
 
+use std::path::Path;
+
 use comfy_table::{CellAlignment, TableComponent, presets};
 
 use super::tables::{self, Cell, Table};
 use super::wording;
-use crate::data::View;
+use crate::data::{ImageSource, RelativePaths, View};
 use crate::eval::{Case, CaseKind, Change, Comparison, Evaluation, Prediction};
 
 const MAX_CATEGORY_ROWS: usize = 20;
@@ -55,6 +57,10 @@ pub fn change_text(Change { before, after }: &Change) -> String {
     let first = &before.replies[0];
     let subject = match before.images.first() {
         _ if before.kind != CaseKind::Views && first.view == View::Text => "its text view".to_owned(),
+        // Saved paths lead from the evaluation's folder, by way of `..`.
+        Some(image @ ImageSource::File(path)) => RelativePaths::new(Path::new("."))
+            .and_then(|mut here| here.spell(path))
+            .unwrap_or_else(|_| image.to_string()),
         Some(image) => image.to_string(),
         None => "its image".to_owned(),
     };
