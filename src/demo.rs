@@ -9,7 +9,7 @@ use indicatif::HumanDuration;
 use crate::data::{DataOptions, Dataset, View};
 use crate::eval::{self, Comparison, EvalOptions};
 use crate::generate::synth::{self, Kind, SynthOptions};
-use crate::local::{LocalModel, LocalOptions};
+use crate::local::{ADAPTER_FOLDER, LocalModel, LocalOptions};
 use crate::prompt::PromptStyle;
 use crate::train::{self, MethodName, TrainConfig, TrainOptions};
 use crate::{report, seed};
@@ -120,6 +120,12 @@ pub fn demo(options: &DemoOptions, out: &Path) -> Result<Comparison> {
         local,
     };
     train::train_model(&mut model, &training, &*config.options.build_method(), &config, &out.join("run"))?;
+
+    if let Some(provenance) = &mut model.provenance {
+        // The short limit was for the rollouts, not for whoever asks the model later.
+        provenance.prompt = PromptStyle::default();
+        provenance.save(&out.join("run").join(ADAPTER_FOLDER))?;
+    }
 
     eprintln!("3/3 Asking the held-out questions again");
     let after = eval::evaluate(&test, &model, &asking, Some(&out.join("after")))?;

@@ -63,6 +63,11 @@ pub trait Responder {
     /// How many prompts one call should get to be efficient.
     fn batch_size(&self) -> usize;
 
+    /// Whether replies start with [`Prompt::reply_start`].
+    fn continues_replies(&self) -> bool {
+        false
+    }
+
     /// The prompt's length in tokens where that is known without asking, or an error if it and
     /// its reply do not fit the model's context.
     fn measure(&self, _prompt: &Prompt, _decoding: &Decoding) -> Result<Option<usize>> {

@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    job::check_output(&args.out, &args.data.data, args.overwrite)?;
+    job::check_output(&args.out, args.overwrite)?;
     let (data, style) = (Dataset::open(&args.data, &["train"])?, args.model.style(&args.style)?);
     let (model, writer) =
         (args.model.open()?, args.options.open_writer(args.model.image_size, &args.model.local)?);

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::model::ModelArgs;
 use crate::data::{DataOptions, Dataset};
-use crate::generate::describe::{DescribeOptions, Described, describe};
+use crate::generate::describe::{DescribeOptions, describe};
 use crate::generate::job;
 
 #[derive(clap::Args)]
@@ -27,25 +27,10 @@ pub struct Args {
 }
 
 pub fn run(Args { out, overwrite, options, data, model }: Args) -> Result<()> {
-    job::check_output(&out, &data.data, overwrite)?;
+    job::check_output(&out, overwrite)?;
     let (data, model) = (Dataset::open(&data, &[])?, model.open()?);
     let data = data.checked(|record| options.check(record, &*model))?;
-    let Described { described, cut_off, empty, unchanged } =
-        describe(&data, &*model, &options, &out, overwrite)?;
-    writeln!(
-        stdout(),
-        "Wrote {} records to {}: {described} described, {unchanged} as they were.",
-        data.len(),
-        out.display()
-    )?;
-    if cut_off > 0 {
-        writeln!(
-            stdout(),
-            "{cut_off} descriptions reached --max-new-tokens and end at their last whole sentence."
-        )?;
-    }
-    if empty > 0 {
-        writeln!(stdout(), "{empty} records got no description, as the model wrote nothing.")?;
-    }
+    let counts = describe(&data, &*model, &options, &out, overwrite)?;
+    writeln!(stdout(), "{counts}\nWrote {}", out.display())?;
     Ok(())
 }

@@ -11,6 +11,10 @@ use crate::data::{Question, Record, View};
 use crate::local::{self, Precision, Provenance};
 use crate::output;
 
+/// How the names start of an earlier model's files that a loader would prefer to the new ones.
+const OVERRIDING_FILES: [&str; 5] =
+    ["model.safetensors", "model-0", "chat_template.", "processor_config.json", "samesight.json"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A run or adapter folder
@@ -46,6 +50,12 @@ pub fn run(args: Args) -> Result<()> {
         let image_size = provenance.as_ref().map(|trained| trained.image_size);
         samesight_model::export(&checkpoint, staged.path(), args.dtype.into(), image_size)?;
         provenance.iter().try_for_each(|provenance| provenance.save(staged.path()))?;
+        for old in fs::read_dir(&args.out)? {
+            let old = old?;
+            if OVERRIDING_FILES.iter().any(|start| old.file_name().to_string_lossy().starts_with(start)) {
+                fs::remove_file(old.path())?;
+            }
+        }
         for file in fs::read_dir(staged.path())? {
             let file = file?;
             fs::rename(file.path(), args.out.join(file.file_name()))?;

@@ -1,6 +1,7 @@
 //! Text views for records that have only an image, written by a model.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -41,6 +42,20 @@ pub struct Described {
     /// Left without a text view, as the model wrote nothing.
     pub empty: usize,
     pub unchanged: usize,
+}
+
+impl fmt::Display for Described {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { described, cut_off, empty, unchanged } = self;
+        write!(
+            f,
+            "Described {described} records, {cut_off} of them up to the token limit; left {unchanged} as they were."
+        )?;
+        if *empty > 0 {
+            write!(f, " {empty} got no description, as the model wrote nothing.")?;
+        }
+        Ok(())
+    }
 }
 
 impl DescribeOptions {
@@ -104,13 +119,15 @@ pub fn describe(
     )
 }
 
-/// Drops the unfinished last sentence of a reply that was cut off, since half a number is a wrong
-/// number, and the loops that small models fall into.
+/// Drops the last sentence of a reply that was cut off (of a single one, the last word), since half
+/// a number is a wrong number, and the loops that small models fall into.
 fn tidy(text: &str, is_cut_off: bool) -> String {
     let mut sentences: Vec<&str> =
         text.split_inclusive('\n').flat_map(|line| line.split_inclusive(". ")).collect();
     if is_cut_off && sentences.len() > 1 {
         sentences.pop();
+    } else if is_cut_off && let Some((whole_words, _)) = text.rsplit_once(' ') {
+        sentences = vec![whole_words];
     }
     sentences.dedup_by(|a, b| a.trim() == b.trim() && a.len() > 20);
     sentences.concat().trim().to_owned()
@@ -124,6 +141,7 @@ mod tests {
     fn a_cut_off_sentence_and_a_loop_are_dropped() {
         let text = "Spain is 4.5. The chart has no legend. The chart has no legend. Peru is 1";
         assert_eq!(tidy(text, true), "Spain is 4.5. The chart has no legend.");
+        assert_eq!(tidy("Spain 45, Peru 1", true), "Spain 45, Peru");
         assert_eq!(tidy("a | 1\na | 1\nPeru is 1", false), "a | 1\na | 1\nPeru is 1");
     }
 }

@@ -3,6 +3,7 @@
 //! Output is appended to the final file. A second file beside it, `NAME.progress`, says how much of
 //! that is whole; it is removed at the end, so its presence marks the output as unfinished.
 
+use std::collections::HashSet;
 use std::fs::{self, OpenOptions};
 use std::path::{Path, PathBuf};
 
@@ -40,15 +41,18 @@ fn state_file(out: &Path) -> PathBuf {
     out.with_added_extension("progress")
 }
 
-/// Fails if `out` is a finished file that the user did not ask to replace, or is the input itself.
-pub fn check_output(out: &Path, input: &Path, overwrite: bool) -> Result<()> {
-    let is_input = fs::canonicalize(out).is_ok_and(|out| {
-        [input, &input.join("data.jsonl")]
-            .iter()
-            .any(|input| fs::canonicalize(input).is_ok_and(|input| input == out))
-    });
-    ensure!(!is_input, "{} is the input; choose another --out", out.display());
+/// Fails if `out` is a finished file that the user did not ask to replace.
+pub fn check_output(out: &Path, overwrite: bool) -> Result<()> {
     output::refuse_existing(out, overwrite || state_file(out).exists())
+}
+
+/// Records are read as they are needed, so writing over their file would lose them.
+fn refuse_input(out: &Path, data: &Dataset) -> Result<()> {
+    let Ok(target) = fs::canonicalize(out) else { return Ok(()) };
+    let files = data.iter().map(|record| Ok(record?.origin.file)).collect::<Result<HashSet<_>>>()?;
+    let is_input = files.iter().any(|file| fs::canonicalize(file).is_ok_and(|file| file == target));
+    ensure!(!is_input, "{} is the input; choose another --out", out.display());
+    Ok(())
 }
 
 impl Job<'_> {
@@ -58,6 +62,7 @@ impl Job<'_> {
         data: &Dataset,
         mut work: impl FnMut(Vec<Record>, &mut C) -> Result<Vec<Record>>,
     ) -> Result<C> {
+        refuse_input(self.out, data)?;
         let (state_file, mut digest) = (state_file(self.out), blake3::Hasher::new());
         let mut state = if state_file.exists() && !self.overwrite {
             self.resume(data, &mut digest)?
@@ -82,8 +87,8 @@ impl Job<'_> {
             let batch = state.records_done..data.len().min(state.records_done + self.batch);
             let records = batch.clone().map(|index| data.get(index)).collect::<Result<Vec<_>>>()?;
             records.iter().try_for_each(|record| add_to_digest(&mut digest, record))?;
-            let made =
-                work(records, &mut state.counts).context("stopped; the same command continues from here")?;
+            let made = work(records, &mut state.counts)
+                .context("stopped; the same command continues from here, without --overwrite")?;
             made.iter().try_for_each(|record| writer.write(record))?;
             (state.records_done, state.output_bytes) = (batch.end, writer.flush()?);
             state.data_digest = digest.finalize().to_string();

@@ -183,6 +183,10 @@ impl Responder for LocalModel {
         PROMPTS_PER_CALL
     }
 
+    fn continues_replies(&self) -> bool {
+        true
+    }
+
     fn measure(&self, prompt: &Prompt, decoding: &Decoding) -> Result<Option<usize>> {
         let sizes = prompt.images.iter().map(ImageSource::dimensions).collect::<Result<Vec<_>>>()?;
         let tokens = self.model.count_tokens(&sizes, &prompt.text, &prompt.reply_start)?;

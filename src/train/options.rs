@@ -12,6 +12,7 @@ use crate::generate::cycles::CycleOptions;
 use crate::prompt::PromptStyle;
 
 const PAPER_GAMMA: f32 = 0.5;
+const PATIENCE: usize = 4;
 const PAPER_GROUP: usize = 8;
 /// Short replies mostly merge in the tree, and more of them find the rare right answer.
 const SHORT_REPLY_GROUP: usize = 32;
@@ -88,12 +89,12 @@ pub struct TrainOptions {
     /// Data to validate on, or `none` [default: a tenth of the images, held out]
     #[arg(long, value_name = "DATA|none", help_heading = "Validation")]
     pub validation: Option<String>,
-    /// Steps between validations; the best one's adapter is kept
+    /// Steps between validations; the best one's adapter is saved, or without validation the latest
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = count(1..=100_000_000), help_heading = "Validation")]
     pub validate_every: usize,
-    /// Stop after this many validations in a row below the best; 0 never stops early
-    #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Validation")]
-    pub patience: usize,
+    /// Stop after this many validations in a row below the best; 0 never stops early [default: 4]
+    #[arg(long, value_name = "N", help_heading = "Validation")]
+    pub patience: Option<usize>,
 
     /// The weight of the consistency reward [default: 0.5]
     #[arg(long, value_name = "X", help_heading = "--method pair")]
@@ -140,6 +141,10 @@ impl TrainOptions {
         Pair { gamma: self.gamma.map_or(PAPER_GAMMA, |gamma| gamma as f32), rule, pairing }
     }
 
+    pub fn patience(&self) -> usize {
+        self.patience.unwrap_or(PATIENCE)
+    }
+
     pub fn group(&self) -> usize {
         self.group.unwrap_or(if self.style.reasoning { PAPER_GROUP } else { SHORT_REPLY_GROUP })
     }
@@ -183,6 +188,14 @@ impl TrainOptions {
         ensure!(
             self.disagree_share.is_none_or(|share| (0.0..=1.0).contains(&share)),
             "--disagree-share must be from 0 to 1"
+        );
+
+        let is_validated = self.validation.as_deref() != Some("none");
+        ensure!(is_validated || self.patience.is_none(), "--patience needs validation");
+        let decoding = self.style.decoding(0.0);
+        ensure!(
+            decoding.max_new_tokens >= decoding.min_new_tokens,
+            "--max-new-tokens is below --min-new-tokens"
         );
 
         let of_pair = self.gamma.is_some() || self.consistency.is_some() || self.pairing.is_some();

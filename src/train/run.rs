@@ -44,7 +44,7 @@ pub fn train_model(
 ) -> Result<Outcome> {
     let options = &config.options;
     let mut supply = Supply::new(data, method, policy, (options, &config.local), out.join(folder::CYCLES))?;
-    let held_out = supply.hold_out()?;
+    let held_out = supply.hold_out(&config.data, policy)?;
     attach_adapter(policy, options)?;
     let settings = resolved(config, policy)?;
     let folder = RunFolder::create(out, &settings)?;
@@ -141,7 +141,7 @@ impl Run<'_> {
         let mut progress = Progress::new("Training", options.steps);
         let (mut watch, mut best, mut kept, mut taken) = (Watch::default(), Best::default(), None, 0);
 
-        while taken < options.steps && !best.has_lost(options.patience) {
+        while taken < options.steps && !best.has_lost(options.patience()) {
             taken += 1;
             progress.paused(|| supply.prepare(taken, policy))?;
             let started = Instant::now();
@@ -163,6 +163,9 @@ impl Run<'_> {
                     best.step
                 ));
             }
+            if is_due && self.validation.is_none() {
+                self.folder.save_adapter(policy)?;
+            }
             self.folder.log(&line)?;
             self.notes.extend(watch.observe(&line).inspect(|warning| progress.note(warning)));
             self.samples.extend(
@@ -172,7 +175,7 @@ impl Run<'_> {
             progress.advance(1);
         }
 
-        let Some(kept) = kept else { return self.folder.save_adapter(policy).map(|()| taken) };
+        let Some(kept) = kept else { return Ok(taken) };
         let stopped =
             if taken < options.steps { format!("Stopped early, at step {taken}. ") } else { String::new() };
         self.notes.push(format!(

@@ -8,9 +8,10 @@ use rand::seq::SliceRandom;
 use super::methods::Method;
 use super::order::Order;
 use super::step::asks;
-use super::validation::Validation;
+use super::validation::{self, Validation};
 use super::{MethodName, TrainOptions};
 use crate::data::{DataOptions, Dataset, Record, Relation};
+use crate::eval;
 use crate::generate::cycles::{CycleOptions, Maker};
 use crate::generate::describe::{DescribeOptions, describe};
 use crate::local::{LocalModel, LocalOptions};
@@ -38,7 +39,7 @@ impl Workshop<'_> {
             return Ok(data);
         }
         let path = self.folder.join(format!("{name}-described.jsonl"));
-        describe(&data, self.writer.as_deref().unwrap_or(policy), &options, &path, true)?;
+        eprintln!("{}", describe(&data, self.writer.as_deref().unwrap_or(policy), &options, &path, true)?);
         Dataset::open(&DataOptions::new(path), &[])
     }
 
@@ -90,17 +91,23 @@ impl<'a> Supply<'a> {
         Ok(Self { options, method, workshop, source, order: None })
     }
 
-    /// Takes the validation records, if any, out of those to train on.
-    pub fn hold_out(&mut self) -> Result<Option<Dataset>> {
+    /// The validation records, if any, checked and taken out of those to train on.
+    pub fn hold_out(&mut self, reading: &DataOptions, policy: &LocalModel) -> Result<Option<Dataset>> {
         let held_out;
-        (self.source, held_out) = super::validation::split(&self.source, self.options)?;
-        Ok(held_out)
+        (self.source, held_out) = validation::split(&self.source, reading, self.options)?;
+        let asking = validation::asking(self.options);
+        let check = |record: &Record| match &self.workshop {
+            Some(workshop) if record.relation != Relation::Cycle => workshop.maker(policy, 0).check(record),
+            _ => eval::check_prompts(record, policy, &asking),
+        };
+        held_out.map(|held_out| held_out.checked(check)).transpose()
     }
 
     pub fn validation(&self, mut held_out: Dataset, policy: &LocalModel) -> Result<Option<Validation>> {
-        let mut cycles = (self.options.method == MethodName::Cycle).then(|| held_out.clone());
+        let are_cycles = held_out.get(0)?.relation == Relation::Cycle;
+        let mut cycles = (are_cycles && self.options.method == MethodName::Cycle).then(|| held_out.clone());
         if let Some(workshop) = &self.workshop
-            && held_out.get(0)?.relation != Relation::Cycle
+            && !are_cycles
         {
             held_out = workshop.described(held_out, policy, "validation")?;
             cycles = workshop.cycles(&held_out, policy, "validation", 0)?;
@@ -111,7 +118,7 @@ impl<'a> Supply<'a> {
         if reported.is_none() {
             eprintln!("The held-out images gave no cycle, so this run has no validation.");
         }
-        reported.map(|reported| Validation::new(reported, cycles, policy, self.options)).transpose()
+        reported.map(|reported| Validation::new(reported, cycles, self.options)).transpose()
     }
 
     /// Starts a new round of records where one is due before `step`, counted from 1.
@@ -121,7 +128,13 @@ impl<'a> Supply<'a> {
             && let Some(records) = self.records_for((step - 1) / period, period, policy)?
         {
             let seed = seed::derive(self.options.seed, "round", &[step as u64]);
-            self.order = Some(Order::new(records, self.options.disagree_share, seed)?);
+            let mut order = Order::new(records.clone(), self.options.disagree_share, seed);
+            // Views that no longer disagree are the goal, and no reason to end a run under way.
+            if let Some(unmet) = order.as_ref().err().filter(|_| step > 1) {
+                eprintln!("{unmet}; this round takes the records as they come.");
+                order = Order::new(records, None, seed);
+            }
+            self.order = Some(order?);
         }
         Ok(())
     }

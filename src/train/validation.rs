@@ -14,12 +14,17 @@ const HELD_OUT_SHARE: f64 = 0.1;
 const HELD_OUT_RECORDS: f64 = 500.0;
 
 /// The records to train on and, unless the user wants none, those to validate on.
-pub fn split(data: &Dataset, options: &TrainOptions) -> Result<(Dataset, Option<Dataset>)> {
+pub fn split(
+    data: &Dataset,
+    reading: &DataOptions,
+    options: &TrainOptions,
+) -> Result<(Dataset, Option<Dataset>)> {
     match options.validation.as_deref() {
         Some("none") => Ok((data.clone(), None)),
         Some(path) => {
-            let given = Dataset::open(&DataOptions::new(path), &["validation", "val", "dev"])?;
-            Ok((data.clone(), Some(given.checked(|_| Ok(()))?)))
+            // Columns and image folders are those of the training data; the split and the limit are not.
+            let reading = DataOptions { data: path.into(), split: None, limit: None, ..reading.clone() };
+            Ok((data.clone(), Some(Dataset::open(&reading, &["validation", "val", "dev"])?)))
         }
         None => {
             let share = HELD_OUT_SHARE.min(HELD_OUT_RECORDS / data.len() as f64);
@@ -28,6 +33,17 @@ pub fn split(data: &Dataset, options: &TrainOptions) -> Result<(Dataset, Option<
                 .context("pass --validation none, or name data to validate on")?;
             Ok((split.0, Some(split.1)))
         }
+    }
+}
+
+pub fn asking(train: &TrainOptions) -> EvalOptions {
+    EvalOptions {
+        style: train.style.clone(),
+        views: train.views.clone(),
+        overwrite: true,
+        label: "Validating".to_owned(),
+        data_name: "the validation data".to_owned(),
+        ..EvalOptions::default()
     }
 }
 
@@ -44,20 +60,7 @@ pub struct Validation {
 impl Validation {
     /// A method without labels also picks its step without them: by the share of `cycles` that
     /// close, or else by the agreement of the views.
-    pub fn new(
-        reported: Dataset,
-        cycles: Option<Dataset>,
-        policy: &LocalModel,
-        train: &TrainOptions,
-    ) -> Result<Self> {
-        let options = EvalOptions {
-            style: train.style.clone(),
-            views: train.views.clone(),
-            overwrite: true,
-            label: "Validating".to_owned(),
-            data_name: "the validation data".to_owned(),
-            ..EvalOptions::default()
-        };
+    pub fn new(reported: Dataset, cycles: Option<Dataset>, train: &TrainOptions) -> Result<Self> {
         let criteria: &[_] = match train.method {
             MethodName::Cycle if cycles.is_some() => &[("accuracy", 1.0)],
             MethodName::Cycle | MethodName::Vote => {
@@ -71,7 +74,7 @@ impl Validation {
                 ("unparsed", -1.0),
             ],
         };
-        let reported = reported.checked(|record| eval::check_prompts(record, policy, &options))?;
+        let options = asking(train);
         Ok(Self {
             reported,
             selecting: cycles.as_ref().map(candidates_as_labels).transpose()?,

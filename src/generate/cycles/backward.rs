@@ -9,6 +9,8 @@ use crate::prompt::{self, PromptStyle};
 use crate::respond::{Decoding, Prompt};
 
 const WRITING: Decoding = Decoding { temperature: 0.7, min_new_tokens: 0, max_new_tokens: 20 };
+/// A reply that cannot be begun for the model may open with a preamble.
+const UNBEGUN_WRITING: Decoding = Decoding { max_new_tokens: 96, ..WRITING };
 
 /// What has to fit after a view: a question that is yet to be written, its instruction and its reply.
 pub(super) fn room(style: &PromptStyle) -> Decoding {
@@ -57,7 +59,8 @@ impl Maker<'_> {
                 }
             }
         }
-        let replies = job::replies(self.writer(), &prompts, &WRITING)?;
+        let decoding = if self.writer().continues_replies() { WRITING } else { UNBEGUN_WRITING };
+        let replies = job::replies(self.writer(), &prompts, &decoding)?;
         let drafts = places.into_iter().zip(replies).map(|((index, view), reply)| {
             let Candidate { record, answer, .. } = &candidates[index];
             let question = cycle_question(question_in(&reply.text), &[], answer, view);

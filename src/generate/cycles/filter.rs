@@ -90,8 +90,7 @@ fn flaw_in_wording(question: &Question) -> Option<Flaw> {
 }
 
 fn flaw_in_answers(poll: &Poll, candidate: &str, samples: usize) -> Option<Flaw> {
-    let (_, support) = poll.support(candidate)?;
-    if (support as f64) < CLOSING_SHARE * samples as f64 {
+    if (poll.support(candidate) as f64) < CLOSING_SHARE * samples as f64 {
         return Some(Flaw::StaysOpen);
     }
     (2 * poll.blind.count(candidate) > samples).then_some(Flaw::NeedsNoView)

@@ -140,8 +140,8 @@ impl Maker<'_> {
         let draft = |(index, candidate): (usize, &Candidate)| {
             let (question, poll) = candidate.given.as_ref()?;
             let (view, _) = poll
-                .support(&candidate.answer)
-                .filter(|(view, _)| self.options.backward_views().contains(view))?;
+                .best_view(&candidate.answer, &self.options.backward_views())
+                .filter(|&(_, count)| count > 0)?;
             let mut question = cycle_question(&question.question, &question.choices, &candidate.answer, view);
             question.extra.insert(GIVEN.to_owned(), true.into());
             Some(Draft {

@@ -21,19 +21,21 @@ pub(super) struct Poll {
 }
 
 impl Poll {
-    /// The view in which `answer` came most often, the image if both are equal, and how often.
-    pub fn support(&self, answer: &str) -> Option<(View, usize)> {
-        self.by_view
-            .iter()
-            .rev()
-            .map(|(view, votes)| (*view, votes.count(answer)))
-            .max_by_key(|&(_, count)| count)
+    /// Which of `views` gave `answer` most often, the image if both are equal, and how often.
+    pub fn best_view(&self, answer: &str, views: &[View]) -> Option<(View, usize)> {
+        let among = self.by_view.iter().rev().filter(|(view, _)| views.contains(view));
+        among.map(|(view, votes)| (*view, votes.count(answer))).max_by_key(|&(_, count)| count)
+    }
+
+    /// How often `answer` came in the view that gave it most.
+    pub fn support(&self, answer: &str) -> usize {
+        self.best_view(answer, &[View::Image, View::Text]).map_or(0, |(_, count)| count)
     }
 
     /// How much more often `answer` came in its best view than without any. A model's habits, such
     /// as saying yes, show in both and cancel.
     pub fn grounding(&self, answer: &str) -> isize {
-        self.support(answer).map_or(0, |(_, count)| count as isize) - self.blind.count(answer) as isize
+        self.support(answer) as isize - self.blind.count(answer) as isize
     }
 
     pub fn best_grounded(&self) -> Option<&str> {

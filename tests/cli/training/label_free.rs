@@ -67,7 +67,9 @@ fn gold_answers_become_candidates_only_on_request() {
     assert_eq!((&first["relation"], &first["questions"][0]["candidate"]), (&json!("cycle"), &json!("a")));
     assert!(!project.text("cycles.jsonl").contains("\"source_view\":\"image\""));
 
-    project.run(&format!("train cycles.jsonl {QUICK} --method cycle --paths cross --steps 1 --out run"));
+    project.run(&format!(
+        "train cycles.jsonl {QUICK} --method cycle --paths cross --steps 1 --validation plain.jsonl --out run"
+    ));
     let line = &project.lines("run/log.jsonl")[0];
     assert!(line["reward_text_to_image"].is_number() && line["reward_text_to_text"].is_null());
     project.assert_refused(
@@ -104,6 +106,7 @@ fn a_job_continues_after_a_failure() {
     assert_eq!(failing_once.requests().len(), 12 + 4, "only the failed batch is sent again");
     assert_eq!(project.lines("whole.jsonl")[0]["source"]["text"], "m");
     project.assert_refused(&describe(&server, "whole.jsonl"), &["--overwrite"]);
+    project.assert_refused("data describe . --model TINY --out data.jsonl --overwrite", &["is the input"]);
 }
 
 #[test]
