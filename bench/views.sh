@@ -6,7 +6,8 @@ set=$1 out=$2/$1
 samesight=$(realpath "${SAMESIGHT_BIN:-$(dirname "$0")/../target/release/samesight}")
 base=HuggingFaceTB/SmolVLM-256M-Instruct
 local=(--image-size 512 --cache-dir "$2/cache")
-training=(--steps "${STEPS:-60}" --group 16 --max-new-tokens 8 --validation none --overwrite)
+[[ $set == chartqa ]] && steps=20 || steps=60
+training=(--steps $steps --group 16 --max-new-tokens 8 --validation none --overwrite)
 
 if [[ ! -e $out/ready ]]; then
   case $set in
@@ -20,8 +21,8 @@ if [[ ! -e $out/ready ]]; then
       ;;
     chartqa)
       for split in train test; do
-        "$samesight" data describe "$SAMESIGHT_DATA/chartqa" --split $split --replace --model $base "${local[@]}" \
-          --out "$out/$split.jsonl" --overwrite
+        "$samesight" data describe "$SAMESIGHT_DATA/chartqa" --split $split --limit 160 --replace --model $base \
+          "${local[@]}" --max-new-tokens 96 --out "$out/$split.jsonl" --overwrite
       done
       ;;
   esac
