@@ -2,6 +2,7 @@
 
 mod provenance;
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -104,12 +105,14 @@ impl LocalModel {
         let mut all = Vec::new();
         for prompt in prompts {
             let key = (&prompt.images, &prompt.text, &prompt.reply_start);
-            if !prepared.contains_key(&key) {
-                let encoded = prompt.images.iter().map(|source| images[source].clone()).collect();
-                prepared
-                    .insert(key, Arc::new(self.model.prompt(encoded, &prompt.text, &prompt.reply_start)?));
-            }
-            all.push(Arc::clone(&prepared[&key]));
+            let shared = match prepared.entry(key) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => {
+                    let encoded = prompt.images.iter().map(|source| images[source].clone()).collect();
+                    entry.insert(Arc::new(self.model.prompt(encoded, &prompt.text, &prompt.reply_start)?))
+                }
+            };
+            all.push(Arc::clone(shared));
         }
         Ok(all)
     }

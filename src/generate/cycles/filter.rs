@@ -83,7 +83,8 @@ fn flaw_in_wording(question: &Question) -> Option<Flaw> {
         answer::parse(candidate(question), question)
             .is_some_and(|read| answer::same(&read, candidate(question)))
     };
-    if !is_given(question) && !(is_question && can_close()) {
+    let is_well_formed = is_given(question) || (is_question && can_close());
+    if !is_well_formed {
         return Some(Flaw::Malformed);
     }
     answer::is_given_away(candidate(question), question).then_some(Flaw::Leaks)

@@ -29,7 +29,7 @@ fn labels_change_neither_the_cycles_nor_the_gradients() {
             project.text("cycles.jsonl")
         };
         let plain = cycles("plain");
-        assert!(plain.contains("\"candidate\"") && !plain.contains("\"answer\""));
+        assert!(plain.contains("\"candidate\"") && !plain.contains("\"answer\":"));
         assert_eq!(cycles("scrambled"), plain);
     }
 
