@@ -9,7 +9,7 @@ use samesight_model::{Completion, Sample};
 
 use super::TrainOptions;
 use super::advantage::advantages;
-use super::methods::{Ask, Group, Method, Rollout};
+use super::methods::{Ask, Group, Method, Rollout, rewards_of};
 use super::optimizer::AdamW;
 use crate::data::Record;
 use crate::local::LocalModel;
@@ -55,10 +55,8 @@ impl Trainer<'_> {
         let samples = policy.sample(&prompts, &prepared, &decoding)?;
 
         let groups = self.read(policy, &records, &prompts, &samples)?;
-        let reward = |(record, groups): (&Record, &Vec<Group>)| {
-            groups.iter().map(|group| self.method.rewards(record, group, groups)).collect()
-        };
-        let rewards: Vec<Vec<Vec<f32>>> = records.iter().zip(&groups).map(reward).collect();
+        let reward = |(record, groups): (&Record, &Vec<Group>)| rewards_of(self.method, record, groups);
+        let rewards = records.iter().zip(&groups).map(reward).collect::<Result<Vec<_>>>()?;
         let advantages = advantages(&rewards, self.options.scope(), self.options.divide_by);
 
         // Rollouts without advantage add nothing to the gradient, and so skip the backward pass.

@@ -1,12 +1,12 @@
 //! A method is a reward over a tree: it turns a record into prompts, and all the parsed replies of
-//! that record into rewards.
+//! that record into rewards. [`Method`] shows how to write one.
 
 mod controls;
 mod cycle;
 mod pair;
 mod vote;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 pub use self::controls::{Accuracy, Format, Random};
 pub use self::cycle::{Cycle, Paths};
@@ -19,9 +19,11 @@ use crate::data::{Question, Record, View};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ask {
     pub view: View,
+    /// An index into the record's `questions`.
     pub question: usize,
 }
 
+/// One sampled reply.
 #[derive(Clone, Debug)]
 pub struct Rollout {
     pub text: String,
@@ -32,10 +34,12 @@ pub struct Rollout {
 }
 
 impl Rollout {
+    /// Whether its answer is one of the question's labels.
     pub fn is_correct(&self, question: &Question) -> bool {
         self.answer.as_ref().is_some_and(|given| answer::is_correct(given, &question.answer))
     }
 
+    /// Whether its answer means the same as `target`.
     pub fn says(&self, target: &str) -> bool {
         self.answer.as_ref().is_some_and(|given| answer::same(given, target))
     }
@@ -48,6 +52,32 @@ pub struct Group {
     pub rollouts: Vec<Rollout>,
 }
 
+/// A record's rewards, by group and then by rollout.
+pub type Rewards = Vec<Vec<f32>>;
+
+/// What is rewarded. Only [`rewards`](Self::rewards) is required; pass the method to
+/// [`train_model`](super::train_model).
+///
+/// ```
+/// use samesight::data::Record;
+/// use samesight::train::methods::{Group, Method, Rewards, reward_each};
+///
+/// /// 1 for the right answer, less a hundredth for each word.
+/// struct Brief;
+///
+/// impl Method for Brief {
+///     fn reads_labels(&self) -> bool {
+///         true
+///     }
+///
+///     fn rewards(&self, record: &Record, groups: &[Group]) -> anyhow::Result<Rewards> {
+///         Ok(reward_each(groups, |ask, rollout| {
+///             let words = rollout.text.split_whitespace().count();
+///             f32::from(rollout.is_correct(&record.questions[ask.question])) - 0.01 * words as f32
+///         }))
+///     }
+/// }
+/// ```
 pub trait Method: Sync {
     /// A method that says no is only ever shown records whose labels were removed.
     fn reads_labels(&self) -> bool {
@@ -64,13 +94,36 @@ pub trait Method: Sync {
         true
     }
 
-    /// The reward of each rollout of `group`, which is one of all the record's `groups`.
-    fn rewards(&self, record: &Record, group: &Group, groups: &[Group]) -> Vec<f32>;
+    /// A reward for every rollout. `groups` holds all of the record's prompts, so a reward may depend
+    /// on the other questions and views. An error ends the run.
+    fn rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards>;
 
     /// The name under which this prompt's rewards are logged.
     fn path(&self, _record: &Record, ask: Ask) -> String {
         view_name(ask.view).to_owned()
     }
+}
+
+/// Rewards that are a function of one rollout each. A `bool` counts as 1 or 0.
+pub fn reward_each<R: Into<f32>>(groups: &[Group], reward: impl Fn(Ask, &Rollout) -> R) -> Rewards {
+    let of_group =
+        |group: &Group| group.rollouts.iter().map(|rollout| reward(group.ask, rollout).into()).collect();
+    groups.iter().map(of_group).collect()
+}
+
+/// The method's rewards, which must be one per rollout.
+pub(super) fn rewards_of(method: &dyn Method, record: &Record, groups: &[Group]) -> Result<Rewards> {
+    let attempt = || {
+        let rewards = method.rewards(record, groups)?;
+        let given: Vec<_> = rewards.iter().map(Vec::len).collect();
+        let needed: Vec<_> = groups.iter().map(|group| group.rollouts.len()).collect();
+        ensure!(
+            given == needed,
+            "there are {given:?} rewards for groups of {needed:?} replies; give one for each reply"
+        );
+        Ok(rewards)
+    };
+    attempt().with_context(|| format!("cannot reward {}", record.origin))
 }
 
 fn view_name(view: View) -> &'static str {
@@ -100,6 +153,6 @@ pub(super) mod testing {
     }
 
     pub fn all_rewards(method: &dyn Method, record: &Record, groups: &[Group]) -> Vec<Vec<f32>> {
-        groups.iter().map(|group| method.rewards(record, group, groups)).collect()
+        rewards_of(method, record, groups).unwrap()
     }
 }
