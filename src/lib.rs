@@ -10,6 +10,7 @@ pub mod local;
 pub mod output;
 pub mod progress;
 pub mod prompt;
+pub mod ranks;
 pub mod remote;
 pub mod report;
 pub mod respond;

@@ -4,7 +4,16 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::ranks;
+
 const LOG_INTERVAL: Duration = Duration::from_secs(15);
+
+/// Prints a line on stderr, once for all the ranks of a job.
+pub fn note(line: &str) {
+    if ranks::is_leader() {
+        eprintln!("{line}");
+    }
+}
 
 /// Counts work done and estimates the time left.
 pub struct Progress {

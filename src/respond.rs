@@ -28,7 +28,7 @@ pub struct Decoding {
     pub max_new_tokens: usize,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
     /// The token limit ended the reply, not the model.

@@ -22,8 +22,11 @@ mod train;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::local::Worker;
+use crate::ranks;
 
 /// Finds where a vision-language model contradicts itself, and trains that away.
 #[derive(Parser)]
@@ -72,9 +75,29 @@ enum DataCommand {
     Split(split::Args),
 }
 
+impl Command {
+    fn read() -> Result<Self> {
+        let arguments = config_file::expand(Cli::command(), std::env::args_os().collect())?;
+        Ok(Cli::try_parse_from(arguments)?.command)
+    }
+
+    fn can_use_ranks(&self) -> bool {
+        use DataCommand::{Cycles, Describe, Pairs};
+        matches!(self, Self::Train(_) | Self::Eval(_) | Self::Data(Describe(_) | Cycles(_) | Pairs(_)))
+    }
+}
+
 fn run() -> Result<()> {
-    let arguments = config_file::expand(Cli::command(), std::env::args_os().collect())?;
-    match Cli::parse_from(arguments).command {
+    ranks::join()?;
+    if !ranks::is_leader() {
+        return work().with_context(|| format!("rank {}", ranks::rank()));
+    }
+    let command = Command::read()?;
+    ensure!(
+        ranks::size() == 1 || command.can_use_ranks(),
+        "this command runs in one process; start it without mpirun or srun, or with one rank"
+    );
+    match command {
         Command::Demo(args) => demo::run(args),
         Command::Ask(args) => ask::run(*args),
         Command::Train(args) => train::run(*args),
@@ -94,16 +117,29 @@ fn run() -> Result<()> {
     }
 }
 
+/// What the ranks other than the leader do.
+fn work() -> Result<()> {
+    Worker::default().serve::<()>(None).map(drop)
+}
+
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
+    let status = run().map_or_else(report, |()| 0);
+    ranks::leave(status);
+    status.into()
+}
+
+/// Prints `error`, and returns the exit status.
+fn report(error: anyhow::Error) -> u8 {
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        usage.print().ok();
+        return usage.exit_code() as u8;
     }
+    if is_closed_pipe(&error) {
+        return 0;
+    }
+    eprintln!("error: {error:#}");
+    1
 }
 
 /// `samesight ... | head` is no failure.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::local::{LocalModel, LocalOptions, Provenance};
+use crate::local::{LocalModel, LocalOptions, Provenance, open_spread};
 use crate::prompt::PromptStyle;
 use crate::remote::{self, EndpointOptions};
 use crate::respond::Responder;
@@ -23,7 +23,8 @@ pub struct ModelArgs {
 
 impl ModelArgs {
     pub fn open(&self) -> Result<Box<dyn Responder + Sync>> {
-        self.connect()?.map_or_else(|| Ok(Box::new(self.load()?) as _), Ok)
+        let spread = || Ok(Box::new(open_spread(&self.model, self.image_size, &self.local)?) as _);
+        self.connect()?.map_or_else(spread, Ok)
     }
 
     /// The model at `--endpoint`, if one was given.

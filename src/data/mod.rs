@@ -10,6 +10,7 @@ mod discover;
 mod holdout;
 mod html;
 mod image;
+mod image_serde;
 mod layout;
 mod list_literal;
 mod options;

@@ -10,6 +10,7 @@ use regex::Regex;
 
 use super::layout::SAMPLE_ROWS;
 use super::{DataOptions, Dataset};
+use crate::progress;
 
 /// The value of `--split` that takes every split.
 const ALL: &str = "all";
@@ -59,11 +60,13 @@ pub fn choose<T>(
             }
             let (name, dataset) =
                 chosen.with_context(|| format!("{data} has the splits {listed}; choose one with --split"))?;
-            eprintln!("Using the {name} split of {data} (it has {listed}; choose with --split)");
+            progress::note(&format!(
+                "Using the {name} split of {data} (it has {listed}; choose with --split)"
+            ));
             Ok(dataset)
         }
         _ => {
-            eprintln!("Using all splits of {data}: {listed}");
+            progress::note(&format!("Using all splits of {data}: {listed}"));
             let parts = names.iter().map(|&name| Ok((Some(name.to_owned()), open(name)?)));
             Ok(Dataset::chain(parts.collect::<Result<_>>()?))
         }

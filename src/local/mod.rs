@@ -1,6 +1,9 @@
 //! A model that runs in this process.
 
+mod parcel;
 mod provenance;
+mod spread;
+mod worker;
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -12,15 +15,18 @@ use rayon::prelude::*;
 use samesight_model::{
     self as model, Checkpoint, DType, EncodedImage, LoadOptions, Model, Request, Sample, Sampling,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::provenance::{ADAPTER_FOLDER, Provenance};
+pub use self::spread::{Spread, open_spread};
+pub use self::worker::Worker;
 use crate::data::ImageSource;
 use crate::respond::{Decoding, ModelIdentity, Outcome, Prompt, Reply, Responder};
+use crate::{progress, ranks};
 
 const PROMPTS_PER_CALL: usize = 96;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Device {
     #[default]
@@ -28,7 +34,7 @@ pub enum Device {
     Cpu,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
     F32,
@@ -44,7 +50,7 @@ impl From<Precision> for DType {
     }
 }
 
-#[derive(Clone, Debug, Default, clap::Args, Serialize)]
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "Local model")]
 #[serde(rename_all = "kebab-case")]
 pub struct LocalOptions {
@@ -62,6 +68,14 @@ pub struct LocalOptions {
 /// The files that `name` stands for: a Hub id, or a model, run or adapter folder.
 pub fn locate(name: &str) -> Result<Checkpoint> {
     Checkpoint::locate(&provenance::weights_folder(Path::new(name)).to_string_lossy())
+}
+
+/// Downloads and checks a model once, before several ranks open it at the same time.
+pub(crate) fn fetch_for_workers(name: &str) -> Result<()> {
+    if ranks::size() > 1 {
+        locate(name)?;
+    }
+    Ok(())
 }
 
 pub struct LocalModel {
@@ -87,10 +101,10 @@ impl LocalModel {
         let loaded = Self { model: Model::load(locate(name)?, &options)?, name: name.to_owned(), provenance };
         let (size, model) = (loaded.model.image_size(), &loaded.model);
         let tokens = model.count_tokens(&[(size, size)], "", "")? - model.count_tokens(&[], "", "")?;
-        eprintln!(
+        progress::note(&format!(
             "{name}: {} on the CPU, images at {size} pixels (up to {tokens} tokens)",
             model.dtype().as_str()
-        );
+        ));
         Ok(loaded)
     }
 
@@ -123,11 +137,23 @@ impl LocalModel {
             prompts.iter().flat_map(|prompt| &prompt.images).filter(|source| seen.insert(*source)).collect();
         let mut encoded = HashMap::new();
         // A few at a time, as a decoded photo takes tens of megabytes.
-        for few in sources.chunks(2 * rayon::current_num_threads()) {
-            let decoded = few.par_iter().map(|source| source.load()).collect::<Result<Vec<_>>>()?;
-            for (&source, pixels) in few.iter().zip(decoded) {
-                encoded.insert(source, self.model.encode_image(&pixels)?);
-            }
+        let mut batches = sources.chunks(rayon::current_num_threads());
+        let decode = |few: Option<&[&'a ImageSource]>| {
+            let load = |&source: &&'a ImageSource| Ok((source, source.load()?));
+            few.unwrap_or_default().par_iter().map(load).collect::<Result<Vec<_>>>()
+        };
+        let mut decoded = decode(batches.next())?;
+        while !decoded.is_empty() {
+            // The next few are decoded while the tower works on these.
+            let mut next = Ok(Vec::new());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| next = decode(batches.next()));
+                for (source, pixels) in decoded {
+                    encoded.insert(source, self.model.encode_image(&pixels)?);
+                }
+                anyhow::Ok(())
+            })?;
+            decoded = next?;
         }
         Ok(encoded)
     }

@@ -8,9 +8,12 @@
 
 mod activation;
 mod attention;
+mod cores;
 mod cpu;
 mod dispatch;
 mod matmul;
+#[cfg(feature = "nccl")]
+mod nccl;
 mod norm;
 mod rope;
 mod softmax;
@@ -19,8 +22,11 @@ use candle_core::safetensors::MmapedSafetensors;
 
 pub use activation::{cast, swiglu, swiglu_backward};
 pub use attention::{Heads, KeyValues, PAGE, Visibility, attention_backward};
+pub use cores::share_cores;
 pub use dispatch::{has_fast_bf16, portably};
 pub use matmul::{Epilogue, Matrix, matmul};
+#[cfg(feature = "nccl")]
+pub use nccl::Nccl;
 pub use norm::{layer_norm, rms_norm, rms_norm_backward};
 pub use rope::Rotation;
 pub use softmax::{argmax, log_sum_exp, softmax};

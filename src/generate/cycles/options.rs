@@ -5,7 +5,7 @@ use clap::builder::RangedU64ValueParser;
 use serde::Serialize;
 
 use crate::data::View;
-use crate::local::{LocalModel, LocalOptions};
+use crate::local::{LocalOptions, open_spread};
 use crate::remote::{self, EndpointOptions};
 use crate::respond::Responder;
 
@@ -74,7 +74,7 @@ impl CycleOptions {
             image_size,
         )? {
             Some(remote) => anyhow::Ok(remote),
-            None => Ok(Box::new(LocalModel::open(name, image_size, local)?) as _),
+            None => Ok(Box::new(open_spread(name, image_size, local)?) as _),
         };
         open().map(Some).context("cannot open the writer")
     }
