@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<()> {
     let write = || {
         fs::create_dir_all(&args.out)?;
         let staged = tempfile::tempdir_in(&args.out)?;
-        let image_size = provenance.as_ref().map(|trained| trained.image_size);
+        let image_size = provenance.as_ref().and_then(|trained| trained.image_size);
         samesight_model::export(&checkpoint, staged.path(), args.dtype.into(), image_size)?;
         provenance.iter().try_for_each(|provenance| provenance.save(staged.path()))?;
         for old in fs::read_dir(&args.out)? {
@@ -75,7 +75,7 @@ fn serving_advice(args: &Args, provenance: Option<&Provenance>) -> Result<String
     let values = context! {
         out => args.out.display().to_string(),
         dtype => if args.dtype == Precision::F32 { "float32" } else { "bfloat16" },
-        image_size => provenance.map(|trained| trained.image_size),
+        image_size => provenance.and_then(|trained| trained.image_size),
         max_tokens => provenance.map(|trained| trained.prompt.decoding(0.0).max_new_tokens),
         open => provenance.map(|trained| example(trained, &[])).transpose()?,
         choice => provenance.map(|trained| example(trained, &["FIRST", "SECOND"])).transpose()?,

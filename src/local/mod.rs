@@ -95,14 +95,14 @@ impl LocalModel {
                 Device::Auto | Device::Cpu => model::Device::Cpu,
             },
             dtype: options.dtype.map(DType::from),
-            image_size: image_size.or(provenance.as_ref().map(|trained| trained.image_size)),
+            image_size: image_size.or(provenance.as_ref().and_then(|trained| trained.image_size)),
             cache_folder: options.cache_dir.clone(),
         };
         let loaded = Self { model: Model::load(locate(name)?, &options)?, name: name.to_owned(), provenance };
-        let (size, model) = (loaded.model.image_size(), &loaded.model);
-        let tokens = model.count_tokens(&[(size, size)], "", "")? - model.count_tokens(&[], "", "")?;
+        let (model, tokens) = (&loaded.model, loaded.model.max_image_tokens()?);
+        let size = model.image_size().map_or("their own size".to_owned(), |edge| format!("{edge} pixels"));
         progress::note(&format!(
-            "{name}: {} on the CPU, images at {size} pixels (up to {tokens} tokens)",
+            "{name}: {} on the CPU, images at {size} (up to {tokens} tokens)",
             model.dtype().as_str()
         ));
         Ok(loaded)
@@ -189,7 +189,7 @@ impl Responder for LocalModel {
         ModelIdentity {
             name: self.name.clone(),
             fingerprint: self.model.fingerprint().to_owned(),
-            image_size: Some(self.model.image_size()),
+            image_size: self.model.image_size(),
             dtype: Some(self.model.dtype().as_str().to_owned()),
         }
     }

@@ -19,7 +19,7 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
     format_version: u32,
-    pub image_size: u32,
+    pub image_size: Option<u32>,
     pub prompt: PromptStyle,
     /// The digests of the images that this run, and any run that it continued, trained on.
     pub training_images: BTreeSet<String>,
@@ -32,7 +32,7 @@ pub(super) fn weights_folder(name: &Path) -> PathBuf {
 }
 
 impl Provenance {
-    pub fn new(image_size: u32, prompt: PromptStyle, training_images: BTreeSet<String>) -> Self {
+    pub fn new(image_size: Option<u32>, prompt: PromptStyle, training_images: BTreeSet<String>) -> Self {
         Self { format_version: FORMAT_VERSION, image_size, prompt, training_images }
     }
 

@@ -109,7 +109,7 @@ fn attach_adapter(policy: &mut LocalModel, options: &TrainOptions) -> Result<()>
 /// The config as it is saved: with what the model decided filled in, and paths that hold anywhere.
 fn resolved(config: &TrainConfig, policy: &LocalModel) -> Result<toml::Table> {
     let (mut config, adapter) = (config.clone(), policy.model.adapter().context("the model has no adapter")?);
-    (config.image_size, config.local.dtype) = (Some(policy.model.image_size()), Some(policy.precision()));
+    (config.image_size, config.local.dtype) = (policy.model.image_size(), Some(policy.precision()));
     (config.options.lora_rank, config.options.lora_alpha) = (Some(adapter.rank()), Some(adapter.alpha()));
     (config.options.advantage, config.options.group) =
         (Some(config.options.scope()), Some(config.options.group()));

@@ -77,7 +77,7 @@ impl<'a> Supply<'a> {
     ) -> Result<Self> {
         let mut workshop = None;
         let source = if options.method == MethodName::Cycle && data.get(0)?.relation != Relation::Cycle {
-            let writer = options.cycles.open_writer(Some(policy.model.image_size()), local)?;
+            let writer = options.cycles.open_writer(policy.model.image_size(), local)?;
             let workshop = workshop.insert(Workshop { options, writer, folder });
             data.checked(|record| workshop.maker(policy, 0).check(record))?
         } else {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokenizers::Tokenizer;
 
 use crate::checkpoint::Folder;
-use crate::family::{Piece, Vision};
+use crate::family::{Piece, Processor};
 use crate::prompt::Token;
 
 /// Stands for the user's text while the template is searched for control tokens, so that the text
@@ -84,7 +84,15 @@ impl Chat {
         Ok(Self { templates, tokenizer, controls, stops })
     }
 
-    pub fn control(&self, name: &str) -> Option<u32> {
+    /// The ids that no reply may hold: the frames of images, and the unused rows that pad an output
+    /// head of `vocabulary` rows.
+    pub fn unsayable(&self, processor: &dyn Processor, vocabulary: usize) -> Vec<u32> {
+        let framing = processor.framing_tokens().into_iter().filter_map(|name| self.control(&name));
+        let unused = (0..vocabulary as u32).rev().take_while(|&id| self.tokenizer.id_to_token(id).is_none());
+        framing.chain(unused).collect()
+    }
+
+    fn control(&self, name: &str) -> Option<u32> {
         self.controls.get(name).copied()
     }
 
@@ -92,7 +100,7 @@ impl Chat {
     /// that its reply starts with.
     pub fn tokens(
         &self,
-        vision: &dyn Vision,
+        processor: &dyn Processor,
         images: &[(u128, (u32, u32))],
         text: &str,
         reply_start: &str,
@@ -101,10 +109,10 @@ impl Chat {
         let mut unplaced = images.iter();
         for piece in self.template_pieces(images.len())? {
             match piece {
-                Piece::Control(name) if name == vision.image_token() => {
+                Piece::Control(name) if name == processor.image_token() => {
                     let &(key, size) =
                         unplaced.next().context("the chat template adds an image of its own")?;
-                    turn.push_image(self.id_of(&name)?, key, vision.placeholder(size))?;
+                    turn.push_image(self.id_of(&name)?, key, processor.placeholder(size))?;
                 }
                 Piece::Control(name) => turn.push_control(&name)?,
                 Piece::Text(frame) => turn.pending += &frame.replace(USER_TEXT, text),

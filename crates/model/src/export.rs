@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use crate::checkpoint::{Checkpoint, Weights};
+use crate::checkpoint::{Checkpoint, Weights, current_name};
 
 /// Writes `checkpoint` into the existing folder `out`, under the base model's own tensor names,
 /// shards and side files. Its processor is set to `image_size`, so that servers use that size.
@@ -22,7 +22,7 @@ pub fn export(checkpoint: &Checkpoint, out: &Path, dtype: DType, image_size: Opt
         let mut tensors: BTreeMap<_, _> =
             candle_core::safetensors::load(shard, &Device::Cpu)?.into_iter().collect();
         for (name, tensor) in &mut tensors {
-            *tensor = match adapter.merged(name, tensor)?.inspect(|_| merged_count += 1) {
+            *tensor = match adapter.merged(&current_name(name), tensor)?.inspect(|_| merged_count += 1) {
                 Some(merged) if dtype == DType::BF16 => round_stochastically(&merged, &mut rng)?,
                 merged => merged.as_ref().unwrap_or(tensor).to_dtype(dtype)?,
             };
@@ -45,20 +45,24 @@ pub fn export(checkpoint: &Checkpoint, out: &Path, dtype: DType, image_size: Opt
         // Not `fs::copy`, which would carry over the read-only mode of a cached file.
         fs::write(out.join(file.file_name().context("a file has no name")?), fs::read(&file)?)?;
     }
-    let edit = |name: &str, change: &dyn Fn(&mut Value)| {
+    let edit = |name: &str, change: &dyn Fn(&mut Value) -> Result<()>| {
         let mut value = checkpoint.folder.optional_json(name)?;
         if !value.is_null() {
-            change(&mut value);
+            change(&mut value)?;
             fs::write(out.join(name), serde_json::to_vec_pretty(&value)?)?;
         }
         anyhow::Ok(())
     };
-    edit("config.json", &|config| set_dtype(config, dtype))?;
-    edit(Weights::INDEX, &|index| index["metadata"]["total_size"] = json!(total_bytes))?;
-    if let Some(edge) = image_size {
-        for name in ["preprocessor_config.json", "processor_config.json"] {
-            edit(name, &|config| checkpoint.family.set_image_size(config, edge))?;
-        }
+    edit("config.json", &|config| {
+        set_dtype(config, dtype);
+        Ok(())
+    })?;
+    edit(Weights::INDEX, &|index| {
+        index["metadata"]["total_size"] = json!(total_bytes);
+        Ok(())
+    })?;
+    for name in ["preprocessor_config.json", "processor_config.json"] {
+        edit(name, &|config| checkpoint.family.set_image_size(config, image_size))?;
     }
     Ok(())
 }

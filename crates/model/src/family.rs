@@ -1,14 +1,17 @@
-//! What differs between model families: a tower, a processor and a position rule.
+//! What differs between model families: the shapes of the decoder and the tower, and a processor.
 
-use anyhow::{Result, bail, ensure};
-use candle_core::Tensor;
+use anyhow::{Context, Result, bail, ensure};
 use image::RgbImage;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::checkpoint::{Folder, Weights};
 use crate::decoder::DecoderConfig;
-use crate::idefics3::Idefics3;
+use crate::pixels::Pixels;
 use crate::prompt::Position;
+use crate::tower::{Tower, TowerConfig};
+use crate::vision::Vision;
+use crate::{idefics3, qwen};
 
 /// Images follow their processor's own size only up to this many tokens.
 pub(crate) const IMAGE_TOKEN_BUDGET: usize = 1300;
@@ -23,10 +26,19 @@ pub(crate) enum Piece {
     Features(Vec<Position>),
 }
 
-/// A family's way of seeing, at one image size.
-pub(crate) trait Vision: Send + Sync {
-    /// The longest edge that images are resized to.
-    fn image_size(&self) -> u32;
+/// How a family resizes an image and places it in a prompt.
+pub(crate) trait Processor: Send + Sync {
+    /// This processor at the user's longest edge, or else at its own size within the token budget.
+    fn sized(&self, image_size: Option<u32>) -> Result<Box<dyn Processor>>;
+
+    /// Sets the fields of a saved image processor to this size.
+    fn write_size(&self, config: &mut Value);
+
+    /// The longest edge of a resized image; `None` where only its area is bounded.
+    fn image_size(&self) -> Option<u32>;
+
+    /// A width and height that take as many tokens as any.
+    fn largest_image(&self) -> (u32, u32);
 
     /// The control token that marks an image in the chat template.
     fn image_token(&self) -> &str;
@@ -37,21 +49,29 @@ pub(crate) trait Vision: Send + Sync {
     /// What stands in a prompt for an image of this width and height.
     fn placeholder(&self, size: (u32, u32)) -> Vec<Piece>;
 
-    /// `[levels, tokens, hidden]`. Level `n` joins the residual stream before decoder layer `n`.
-    fn encode(&self, image: &RgbImage) -> Result<Tensor>;
+    /// The resized parts of `image`, which go through the tower one by one.
+    fn tiles(&self, image: &RgbImage) -> Result<Vec<RgbImage>>;
+
+    fn pixels(&self) -> &Pixels;
 }
 
-pub(crate) enum Kind {
+#[derive(Clone, Copy)]
+enum Kind {
+    /// SmolVLM2 differs from it only in name, and for video.
     Idefics3,
+    Qwen(qwen::Generation),
 }
 
-pub(crate) enum Family {
-    Idefics3(Idefics3),
+/// All that `config.json` says of a model.
+pub(crate) struct Shape {
+    kind: Kind,
+    decoder: DecoderConfig,
+    tower: TowerConfig,
 }
 
-impl Family {
-    /// Needs only `config.json`, so that an unsupported model is refused before its weights are fetched.
-    pub fn kind(folder: &Folder) -> Result<Kind> {
+impl Shape {
+    /// Needs no other file, so that an unsupported model is refused before its weights are fetched.
+    pub fn read(folder: &Folder) -> Result<Self> {
         let config: Value = folder.json("config.json")?;
         let has = |key: &str| !config[key].is_null() || !config["text_config"][key].is_null();
         ensure!(!has("quantization_config"), "it is quantised; use the model's unquantised weights");
@@ -59,43 +79,73 @@ impl Family {
             !has("num_experts") && !has("num_local_experts"),
             "it is a mixture of experts; use a dense model"
         );
-        match config["model_type"].as_str() {
-            Some("idefics3") => Idefics3::decoder_config(&config).map(|_| Kind::Idefics3),
+        let kind = match config["model_type"].as_str() {
+            Some("idefics3" | "smolvlm") => Kind::Idefics3,
+            Some("qwen2_5_vl") => Kind::Qwen(qwen::Generation::TwoAndAHalf),
+            Some("qwen3_vl") => Kind::Qwen(qwen::Generation::Three),
             _ => bail!(
-                "its model_type is {}, and the supported family is \"idefics3\" (SmolVLM-256M and -500M); \
-                 any served model can be evaluated with --endpoint",
+                "its model_type is {}, and the supported ones are qwen2_5_vl, qwen3_vl, idefics3 (SmolVLM) and \
+                 smolvlm (SmolVLM2); any served model can be evaluated with --endpoint",
                 config["model_type"]
             ),
-        }
+        };
+        let read = || {
+            let (decoder, tower) = match kind {
+                Kind::Idefics3 => idefics3::shapes(&config)?,
+                Kind::Qwen(generation) => qwen::shapes(&config, generation)?,
+            };
+            tower.check(&decoder)?;
+            anyhow::Ok(Self { kind, decoder, tower })
+        };
+        read().context("in config.json")
     }
+}
 
+pub(crate) struct Family {
+    shape: Shape,
+    processor: Box<dyn Processor>,
+}
+
+impl Family {
     pub fn read(folder: &Folder) -> Result<Self> {
-        match Self::kind(folder)? {
-            Kind::Idefics3 => Ok(Self::Idefics3(Idefics3::read(folder)?)),
-        }
+        let shape = Shape::read(folder)?;
+        let processor = match shape.kind {
+            Kind::Idefics3 => idefics3::processor(read_processor(folder)?, &shape.tower)?,
+            Kind::Qwen(_) => qwen::processor(read_processor(folder)?, &shape.tower)?,
+        };
+        ensure!(
+            processor.pixels().do_resize,
+            "processors with do_resize off are not supported, as their prompts have no bound"
+        );
+        Ok(Self { shape, processor })
     }
 
     pub fn decoder(&self) -> &DecoderConfig {
-        match self {
-            Self::Idefics3(family) => &family.decoder,
-        }
+        &self.shape.decoder
     }
 
     /// Changes the image size in a processor's config, if that is where it is kept.
-    pub fn set_image_size(&self, config: &mut Value, edge: u32) {
-        let pointers = match self {
-            Self::Idefics3(_) => ["/size/longest_edge", "/image_processor/size/longest_edge"],
-        };
-        for pointer in pointers {
-            if let Some(size) = config.pointer_mut(pointer) {
-                *size = edge.into();
-            }
+    pub fn set_image_size(&self, config: &mut Value, image_size: Option<u32>) -> Result<()> {
+        let sized = self.processor.sized(image_size)?;
+        if let Some(nested) = config.get_mut("image_processor") {
+            sized.write_size(nested);
+        } else if config.get("image_mean").is_some() {
+            sized.write_size(config);
         }
+        Ok(())
     }
 
-    pub fn vision(&self, weights: &Weights, image_size: Option<u32>) -> Result<Box<dyn Vision>> {
-        match self {
-            Self::Idefics3(family) => Ok(Box::new(family.vision(weights, image_size)?)),
-        }
+    pub fn vision(&self, weights: &Weights, image_size: Option<u32>) -> Result<Vision> {
+        let processor = self.processor.sized(image_size)?;
+        let tower = Tower::load(weights, self.shape.tower.clone(), processor.pixels())?;
+        Ok(Vision { processor, tower })
+    }
+}
+
+fn read_processor<T: DeserializeOwned>(folder: &Folder) -> Result<T> {
+    // transformers 5 saves the image processor inside the processor's file.
+    match folder.optional_json("processor_config.json")?.get("image_processor") {
+        Some(nested) => T::deserialize(nested).context("in processor_config.json"),
+        None => folder.json("preprocessor_config.json"),
     }
 }

@@ -10,10 +10,14 @@ mod family;
 mod feature_cache;
 mod idefics3;
 mod model;
+mod pixels;
 mod prompt;
+mod qwen;
 mod sample;
 mod score;
+mod tower;
 mod tree;
+mod vision;
 
 pub use adapter::{Adapter, Parameters};
 pub use candle_core::{DType, Device, Tensor};

@@ -11,9 +11,9 @@ use crate::adapter::Adapter;
 use crate::chat::Chat;
 use crate::checkpoint::{Checkpoint, Weights};
 use crate::decoder::Decoder;
-use crate::family::Vision;
 use crate::feature_cache::FeatureCache;
 use crate::prompt::{EncodedImage, Prompt};
+use crate::vision::Vision;
 
 pub struct LoadOptions {
     pub device: Device,
@@ -35,7 +35,7 @@ impl Default for LoadOptions {
 pub struct Model {
     pub(crate) decoder: Decoder,
     pub(crate) chat: Chat,
-    vision: Box<dyn Vision>,
+    vision: Vision,
     features: FeatureCache,
     /// Of the base weights and of all else that decides an image's features.
     vision_fingerprint: blake3::Hash,
@@ -78,9 +78,9 @@ impl Model {
             (chat?, loaded.map_err(|error| error.context(format!("cannot load {}", checkpoint.base)))?);
 
         hasher.update(checkpoint.base_fingerprint()?.as_bytes());
-        hasher.update(format!("{} {dtype:?} {}", env!("CARGO_PKG_VERSION"), vision.image_size()).as_bytes());
-        let framing: Vec<u32> =
-            vision.framing_tokens().iter().filter_map(|name| chat.control(name)).collect();
+        let edge = vision.processor.image_size().unwrap_or_default();
+        hasher.update(format!("{} {dtype:?} {edge}", env!("CARGO_PKG_VERSION")).as_bytes());
+        let framing = chat.unsayable(&*vision.processor, decoder.config.vocab_size);
         let ban = |banned: &[u32]| {
             let bias = |id| if banned.contains(&id) { MASKED } else { 0.0 };
             Tensor::from_iter((0..decoder.config.vocab_size as u32).map(bias), device)
@@ -104,8 +104,15 @@ impl Model {
         self.decoder.dtype
     }
 
-    pub fn image_size(&self) -> u32 {
-        self.vision.image_size()
+    /// The longest edge of a resized image; `None` where only its area is bounded.
+    pub fn image_size(&self) -> Option<u32> {
+        self.vision.processor.image_size()
+    }
+
+    /// The most tokens that an image adds to a prompt.
+    pub fn max_image_tokens(&self) -> Result<usize> {
+        let largest = self.vision.processor.largest_image();
+        Ok(self.count_tokens(&[largest], "", "")? - self.count_tokens(&[], "", "")?)
     }
 
     /// The most tokens that a prompt and its reply may have together.
@@ -164,13 +171,13 @@ impl Model {
     /// text can give rise to a control token.
     pub fn prompt(&self, images: Vec<EncodedImage>, text: &str, reply_start: &str) -> Result<Prompt> {
         let placed: Vec<_> = images.iter().map(|image| (image.key, image.size)).collect();
-        Ok(Prompt { tokens: self.chat.tokens(&*self.vision, &placed, text, reply_start)?, images })
+        Ok(Prompt { tokens: self.chat.tokens(&*self.vision.processor, &placed, text, reply_start)?, images })
     }
 
     /// The tokens that [`Self::prompt`] would give for images of these sizes, without the tower.
     pub fn count_tokens(&self, sizes: &[(u32, u32)], text: &str, reply_start: &str) -> Result<usize> {
         let placed: Vec<_> = sizes.iter().map(|&size| (0, size)).collect();
-        Ok(self.chat.tokens(&*self.vision, &placed, text, reply_start)?.len())
+        Ok(self.chat.tokens(&*self.vision.processor, &placed, text, reply_start)?.len())
     }
 
     /// Refuses what would otherwise have to be cut.

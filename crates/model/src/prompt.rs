@@ -41,6 +41,11 @@ impl Prompt {
         self.tokens.iter().map(|token| token.id).collect()
     }
 
+    /// Each token's place along time, height and width.
+    pub fn positions(&self) -> Vec<[u32; 3]> {
+        self.tokens.iter().map(|token| token.position).collect()
+    }
+
     pub fn token_count(&self) -> usize {
         self.tokens.len()
     }

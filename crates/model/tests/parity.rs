@@ -11,7 +11,7 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 struct Reference {
     temperature: f32,
-    image_size: u32,
+    image_size: Option<u32>,
     cases: Vec<Case>,
 }
 
@@ -20,6 +20,8 @@ struct Case {
     images: Vec<String>,
     text: String,
     ids: Vec<u32>,
+    /// Where they are not simply counted.
+    positions: Option<Vec<[u32; 3]>>,
     replies: Vec<Reply>,
 }
 
@@ -43,7 +45,7 @@ fn errors(folder: &Path, dtype: DType) -> Result<Errors> {
     let expected: HashMap<String, Tensor> =
         candle_core::safetensors::load(folder.join("expected.safetensors"), &Device::Cpu)?;
     let options =
-        LoadOptions { dtype: Some(dtype), image_size: Some(reference.image_size), ..LoadOptions::default() };
+        LoadOptions { dtype: Some(dtype), image_size: reference.image_size, ..LoadOptions::default() };
     let model = Model::load(Checkpoint::locate(&folder.join("adapter").to_string_lossy())?, &options)?;
     let prompt = |case: &Case| {
         let encode = |file: &String| model.encode_image(&image::open(folder.join(file))?.into_rgb8());
@@ -56,6 +58,8 @@ fn errors(folder: &Path, dtype: DType) -> Result<Errors> {
     let raise = |worst: &mut f32, error: f32| *worst = std::cmp::max_by(*worst, error.abs(), f32::total_cmp);
     for (index, (case, prompt)) in reference.cases.iter().zip(&prompts).enumerate() {
         assert_eq!(prompt.ids(), case.ids);
+        let counted = || (0..case.ids.len() as u32).map(|position| [position; 3]).collect();
+        assert_eq!(prompt.positions(), case.positions.clone().unwrap_or_else(counted));
         let logits = model.logits(prompt, &case.replies.last().unwrap().tokens)?;
         raise(
             &mut errors.logits,
@@ -93,7 +97,7 @@ fn assert_parity(folder: &Path, dtype: DType, tolerance: f32) -> Result<()> {
 }
 
 fn assert_fixtures(dtype: DType, tolerance: f32) -> Result<()> {
-    ["llama", "qwen3"]
+    ["llama", "qwen3", "qwen2_5_vl", "qwen3_vl"]
         .iter()
         .try_for_each(|name| assert_parity(&Path::new("tests/fixtures").join(name), dtype, tolerance))
 }

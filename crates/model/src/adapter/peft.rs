@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{A_SUFFIX, Adapter, B_SUFFIX, Parameters};
-use crate::checkpoint::Folder;
+use crate::checkpoint::{Folder, current_name};
 
 const CONFIG: &str = "adapter_config.json";
 const WEIGHTS: &str = "adapter_model.safetensors";
@@ -77,7 +77,7 @@ impl Adapter {
                 is_factor,
                 "{name} is not a linear layer's LoRA matrix; merge the adapter with PEFT first"
             );
-            parameters.insert(name.to_owned(), tensor.to_dtype(DType::F32)?);
+            parameters.insert(current_name(name), tensor.to_dtype(DType::F32)?);
         }
         let adapter = Self { parameters, config: Config::deserialize(config).context(CONFIG)? };
         let whole = adapter.modules().filter(|module| adapter.factors(module).is_some()).count();

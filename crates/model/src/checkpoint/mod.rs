@@ -11,10 +11,10 @@ use candle_core::DType;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use self::weights::Weights;
+pub(crate) use self::weights::{Weights, current_name};
 use crate::adapter::Adapter;
 use crate::chat::ChatFiles;
-use crate::family::Family;
+use crate::family::{Family, Shape};
 
 /// A supported model on disk, with the adapter that goes on top of it, if any.
 pub struct Checkpoint {
@@ -63,7 +63,7 @@ impl Checkpoint {
         if let Some(cached) = repository.cached().and_then(|folder| open(folder).ok()) {
             return Ok(cached);
         }
-        Family::kind(&Folder(repository.download_config()?)).with_context(|| format!("cannot use {name}"))?;
+        Shape::read(&Folder(repository.download_config()?)).with_context(|| format!("cannot use {name}"))?;
         open(repository.download()?)
     }
 

@@ -1,6 +1,6 @@
 //! Tensors by name, from one safetensors file or from shards.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -33,8 +33,22 @@ pub(super) fn shards(folder: &Folder) -> Result<Vec<PathBuf>> {
     names.iter().map(path).collect()
 }
 
+/// The name that `transformers` now gives to what a file calls `stored`. Qwen2.5-VL was published,
+/// and is still saved, with the tower beside the decoder's `model` rather than inside it.
+pub(crate) fn current_name(stored: &str) -> String {
+    match stored.splitn(3, '.').collect::<Vec<_>>()[..] {
+        ["visual", ..] => format!("model.{stored}"),
+        ["model", module @ ("embed_tokens" | "layers" | "norm"), rest] => {
+            format!("model.language_model.{module}.{rest}")
+        }
+        _ => stored.to_owned(),
+    }
+}
+
+/// Tensors go by their [`current_name`].
 pub(crate) struct Weights {
     files: MmapedSafetensors,
+    stored_names: HashMap<String, String>,
     /// Added to the weights that it has an update for, as they are read.
     merged: Option<Adapter>,
     pub dtype: DType,
@@ -47,7 +61,8 @@ impl Weights {
     pub fn open(shards: &[PathBuf], merged: Option<Adapter>, dtype: DType, device: &Device) -> Result<Self> {
         let files =
             samesight_kernels::map_safetensors(shards).context("a weight file is damaged or incomplete")?;
-        let weights = Self { files, merged, dtype, device: device.clone() };
+        let stored_names = files.tensors().into_iter().map(|(name, _)| (current_name(&name), name)).collect();
+        let weights = Self { files, stored_names, merged, dtype, device: device.clone() };
         if let Some(module) =
             weights.merged.iter().flat_map(Adapter::modules).find(|m| !weights.has(&format!("{m}.weight")))
         {
@@ -62,13 +77,13 @@ impl Weights {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.files.get(name).is_ok()
+        self.stored_names.contains_key(name)
     }
 
     /// In its stored dtype, or in f32 where an update was merged into it.
     pub fn tensor(&self, name: &str, dims: &[usize]) -> Result<Tensor> {
-        let tensor =
-            self.files.load(name, &self.device).with_context(|| format!("the weights lack {name}"))?;
+        let stored = self.stored_names.get(name).with_context(|| format!("the weights lack {name}"))?;
+        let tensor = self.files.load(stored, &self.device)?;
         ensure!(tensor.dims() == dims, "{name} is {:?}, but config.json implies {dims:?}", tensor.dims());
         match &self.merged {
             Some(adapter) => Ok(adapter.merged(name, &tensor)?.unwrap_or(tensor)),

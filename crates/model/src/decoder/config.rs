@@ -26,6 +26,16 @@ pub(crate) struct DecoderConfig {
     pub rotary: Vec<(f32, usize)>,
 }
 
+/// transformers 5 moved the rotary settings into one object.
+pub(crate) fn rope_settings(config: &Value) -> &Value {
+    config.get("rope_parameters").filter(|settings| settings.is_object()).unwrap_or(&config["rope_scaling"])
+}
+
+/// How fast each pair of `dim` rotary features turns.
+pub(crate) fn frequencies(theta: f32, dim: usize) -> impl Iterator<Item = f32> {
+    (0..dim / 2).map(move |pair| theta.powf((2 * pair) as f32 / dim as f32).recip())
+}
+
 impl DecoderConfig {
     /// Every pair turns with the first axis; a family with another position rule changes that.
     pub fn read(text_config: &Value, prefix: &str) -> Result<Self> {
@@ -34,11 +44,11 @@ impl DecoderConfig {
             ensure!(is_supported, "a decoder whose {what} is {value} is not supported");
             Ok(())
         };
-        // transformers 5 moved the rotary settings into one object.
-        let rope = text_config.get("rope_parameters").unwrap_or(&text_config["rope_scaling"]);
-        expect("model_type", &text_config["model_type"], &["llama", "qwen2", "qwen3"])?;
+        let rope = rope_settings(text_config);
+        let known = ["llama", "qwen2", "qwen3", "qwen2_5_vl", "qwen2_5_vl_text", "qwen3_vl_text"];
+        expect("model_type", &text_config["model_type"], &known)?;
         expect("hidden_act", &text_config["hidden_act"], &["silu"])?;
-        expect("rope type", rope.get("rope_type").unwrap_or(&rope["type"]), &["default"])?;
+        expect("rope type", rope.get("rope_type").unwrap_or(&rope["type"]), &["default", "mrope"])?;
         ensure!(
             text_config["use_sliding_window"] != true,
             "a decoder with a sliding window is not supported"
@@ -55,9 +65,7 @@ impl DecoderConfig {
             queries.is_multiple_of(keys) && dim.is_multiple_of(2),
             "the decoder's heads do not divide evenly"
         );
-        let rotary = (0..dim / 2)
-            .map(|pair| ((theta as f32).powf((2 * pair) as f32 / dim as f32).recip(), 0))
-            .collect();
+        let rotary = frequencies(theta as f32, dim).map(|frequency| (frequency, 0)).collect();
         Ok(Self { prefix: prefix.to_owned(), rotary, ..config })
     }
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use candle_core::{DType, Device, Tensor};
 use samesight_kernels::{Epilogue, KeyValues, Matrix, Rotation, Visibility, matmul};
 
-pub(crate) use self::config::DecoderConfig;
+pub(crate) use self::config::{DecoderConfig, frequencies, rope_settings};
 use self::layer::{Layer, Norm, Saved};
 use self::linear::{Gradient, Linear, Weight};
 use crate::adapter::{Adapter, Parameters};

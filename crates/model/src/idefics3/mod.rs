@@ -1,103 +1,87 @@
-//! Idefics3, the family of SmolVLM: square tiles through a SigLIP tower, and plain positions.
+//! Idefics3, the family of SmolVLM and SmolVLM2: square tiles through a SigLIP tower, and plain positions.
 
 mod processor;
-mod tower;
 
-use anyhow::{Context, Result, ensure};
-use candle_core::Tensor;
-use image::RgbImage;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::processor::{MAX_GRID, Processor};
-use self::tower::{Tower, TowerConfig};
-use crate::checkpoint::{Folder, Weights};
+pub(crate) use self::processor::processor;
 use crate::decoder::DecoderConfig;
-use crate::family::{Piece, Vision};
+use crate::tower::{Activated, BlockNames, NormKind, PositionTable, ProjectorConfig, TowerConfig};
 
-const IMAGE: &str = "<image>";
-const BORDER: &str = "<fake_token_around_image>";
-const OVERVIEW: &str = "<global-img>";
+const BLOCKS: BlockNames = BlockNames {
+    prefix: "model.vision_model.encoder.layers",
+    norms: ["layer_norm1", "layer_norm2"],
+    qkv: &["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
+    out: "self_attn.out_proj",
+    up: Activated::Gelu("mlp.fc1"),
+    down: "mlp.fc2",
+};
 
-pub(crate) struct Idefics3 {
-    pub decoder: DecoderConfig,
-    tower: TowerConfig,
-    processor: Processor,
+/// The fields of `vision_config`. Saved configs leave out those that have their default.
+#[derive(Deserialize)]
+#[serde(default)]
+struct VisionConfig {
+    hidden_size: usize,
+    intermediate_size: usize,
+    num_hidden_layers: usize,
+    num_attention_heads: usize,
+    image_size: usize,
+    patch_size: usize,
+    hidden_act: String,
+    layer_norm_eps: f32,
 }
 
-impl Idefics3 {
-    pub fn decoder_config(config: &Value) -> Result<DecoderConfig> {
-        DecoderConfig::read(&config["text_config"], "model.text_model").context("in config.json")
-    }
-
-    pub fn read(folder: &Folder) -> Result<Self> {
-        let config: Value = folder.json("config.json")?;
-        let tower = TowerConfig::read(&config).context("in config.json")?;
-        // transformers 5 saves the image processor inside the processor's file.
-        let processor = match folder.optional_json("processor_config.json")?.get("image_processor") {
-            Some(nested) => Processor::deserialize(nested).context("in processor_config.json")?,
-            None => folder.json("preprocessor_config.json")?,
-        };
-        ensure!(
-            processor.tile() as usize == tower.image_size,
-            "its processor's tiles do not fit its vision tower"
-        );
-        Ok(Self { decoder: Self::decoder_config(&config)?, tower, processor })
-    }
-
-    pub fn vision(&self, weights: &Weights, image_size: Option<u32>) -> Result<impl Vision + use<>> {
-        let processor = self.processor.sized(image_size, self.tower.tokens())?;
-        Ok(TiledVision {
-            processor,
-            tower: Tower::load(weights, self.tower.clone(), self.decoder.hidden_size)?,
-        })
-    }
-}
-
-struct TiledVision {
-    processor: Processor,
-    tower: Tower,
-}
-
-fn tile_tag(row: u32, column: u32) -> String {
-    format!("<row_{}_col_{}>", row + 1, column + 1)
-}
-
-impl Vision for TiledVision {
-    fn image_size(&self) -> u32 {
-        self.processor.longest_edge()
-    }
-
-    fn image_token(&self) -> &str {
-        IMAGE
-    }
-
-    fn framing_tokens(&self) -> Vec<String> {
-        let tags = (0..MAX_GRID).flat_map(|row| (0..MAX_GRID).map(move |column| tile_tag(row, column)));
-        tags.chain([IMAGE, BORDER, OVERVIEW].map(str::to_owned)).collect()
-    }
-
-    fn placeholder(&self, size: (u32, u32)) -> Vec<Piece> {
-        let features =
-            Piece::Features((0..self.tower.config.tokens() as u32).map(|offset| [offset; 3]).collect());
-        let tile = |tag: String| [Piece::Control(BORDER.into()), Piece::Control(tag), features.clone()];
-        let mut pieces = Vec::new();
-        if let Some((columns, rows)) = self.processor.grid(size) {
-            for row in 0..rows {
-                pieces.extend((0..columns).flat_map(|column| tile(tile_tag(row, column))));
-                pieces.push(Piece::Text("\n".into()));
-            }
-            pieces.push(Piece::Text("\n".into()));
+impl Default for VisionConfig {
+    fn default() -> Self {
+        Self {
+            hidden_size: 1152,
+            intermediate_size: 3072,
+            num_hidden_layers: 12,
+            num_attention_heads: 16,
+            image_size: 224,
+            patch_size: 32,
+            hidden_act: "gelu_pytorch_tanh".into(),
+            layer_norm_eps: 1e-6,
         }
-        pieces.extend(tile(OVERVIEW.into()));
-        pieces.push(Piece::Control(BORDER.into()));
-        pieces
     }
+}
 
-    fn encode(&self, image: &RgbImage) -> Result<Tensor> {
-        let encode =
-            |tile: &RgbImage| self.tower.encode(self.processor.patches(tile, self.tower.config.patch_size));
-        let tiles = self.processor.tiles(image)?.iter().map(encode).collect::<Result<Vec<_>>>()?;
-        Ok(Tensor::cat(&tiles, 0)?.unsqueeze(0)?)
-    }
+pub(crate) fn shapes(config: &Value) -> Result<(DecoderConfig, TowerConfig)> {
+    let decoder = DecoderConfig::read(&config["text_config"], "model.text_model")?;
+    let vision = VisionConfig::deserialize(&config["vision_config"])?;
+    ensure!(
+        vision.hidden_act == VisionConfig::default().hidden_act,
+        "a tower with {} is not supported",
+        vision.hidden_act
+    );
+    let tower = TowerConfig {
+        hidden_size: vision.hidden_size,
+        intermediate_size: vision.intermediate_size,
+        depth: vision.num_hidden_layers,
+        num_heads: vision.num_attention_heads,
+        patch_size: vision.patch_size,
+        frames: None,
+        fold: config["scale_factor"].as_u64().map_or(2, |factor| factor as usize),
+        out_hidden_size: decoder.hidden_size,
+        norm: NormKind::Layer,
+        eps: vision.layer_norm_eps,
+        patch_embedding: "model.vision_model.embeddings.patch_embedding",
+        position_table: Some(PositionTable {
+            module: "model.vision_model.embeddings.position_embedding",
+            side: vision.image_size.checked_div(vision.patch_size).unwrap_or(0),
+        }),
+        rope_theta: None,
+        windows: None,
+        blocks: BLOCKS,
+        projectors: vec![ProjectorConfig {
+            depth: vision.num_hidden_layers,
+            norm: "model.vision_model.post_layernorm".into(),
+            norms_squares: false,
+            hidden: None,
+            output: "model.connector.modality_projection.proj".into(),
+        }],
+    };
+    Ok((decoder, tower))
 }

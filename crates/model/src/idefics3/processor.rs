@@ -1,14 +1,19 @@
 //! Resizing and tiling, step for step as `transformers` does it: every rounding changes the pixels.
 
-use anyhow::{Result, bail, ensure};
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
+use anyhow::{Result, ensure};
 use image::{RgbImage, imageops};
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::family::IMAGE_TOKEN_BUDGET;
+use crate::family::{IMAGE_TOKEN_BUDGET, Piece, Processor};
+use crate::pixels::Pixels;
+use crate::tower::TowerConfig;
 
+const IMAGE: &str = "<image>";
+const BORDER: &str = "<fake_token_around_image>";
+const OVERVIEW: &str = "<global-img>";
 /// The vocabulary has tags for this many rows and columns of tiles.
-pub const MAX_GRID: u32 = 6;
+const MAX_GRID: u32 = 6;
 
 #[derive(Clone, Deserialize)]
 struct Edge {
@@ -17,50 +22,37 @@ struct Edge {
 
 /// The fields of `preprocessor_config.json`.
 #[derive(Clone, Deserialize)]
-pub struct Processor {
+pub(crate) struct Tiling {
     size: Edge,
     max_image_size: Edge,
-    do_resize: bool,
     do_image_splitting: bool,
-    do_rescale: bool,
-    do_normalize: bool,
-    rescale_factor: f32,
-    image_mean: [f32; 3],
-    image_std: [f32; 3],
-    /// One of Pillow's numbers for its filters.
-    resample: u8,
+    #[serde(flatten)]
+    pixels: Pixels,
+    #[serde(skip)]
+    tokens_per_tile: usize,
 }
 
-impl Processor {
-    pub fn tile(&self) -> u32 {
+pub(crate) fn processor(tiling: Tiling, tower: &TowerConfig) -> Result<Box<dyn Processor>> {
+    let side = tiling.tile() as usize / tower.token_edge();
+    ensure!(
+        tower.position_table.is_some_and(|table| table.side == side * tower.fold),
+        "its processor's tiles do not fit its vision tower"
+    );
+    Ok(Box::new(Tiling { tokens_per_tile: side * side, ..tiling }))
+}
+
+fn tile_tag(row: u32, column: u32) -> String {
+    format!("<row_{}_col_{}>", row + 1, column + 1)
+}
+
+impl Tiling {
+    fn tile(&self) -> u32 {
         self.max_image_size.longest_edge
-    }
-
-    pub fn longest_edge(&self) -> u32 {
-        self.size.longest_edge
-    }
-
-    /// This processor at the user's size, or else at its own within the token budget.
-    pub fn sized(&self, image_size: Option<u32>, tokens_per_tile: usize) -> Result<Self> {
-        ensure!(
-            self.do_resize,
-            "processors with do_resize off are not supported, as their prompts have no bound"
-        );
-        let affordable =
-            ((IMAGE_TOKEN_BUDGET / tokens_per_tile).saturating_sub(1).isqrt() as u32).clamp(1, MAX_GRID);
-        let longest_edge = image_size.unwrap_or(self.longest_edge().min(affordable * self.tile()));
-        let limit = MAX_GRID * self.tile();
-        ensure!(
-            (1..=limit).contains(&longest_edge),
-            "--image-size {longest_edge} is outside this model's 1 to {limit}"
-        );
-        Ok(Self { size: Edge { longest_edge }, ..self.clone() })
     }
 
     /// The first resize: the longer edge to its length, the shorter one to an even number.
     fn scaled(&self, size: (u32, u32)) -> (u32, u32) {
-        let edge = self.longest_edge();
-        with_longer_edge(size, edge, |shorter| shorter.next_multiple_of(2).max(1))
+        with_longer_edge(size, self.size.longest_edge, |shorter| shorter.next_multiple_of(2).max(1))
     }
 
     /// The second resize: both edges up to whole tiles.
@@ -70,64 +62,80 @@ impl Processor {
     }
 
     /// The columns and rows of tiles, where there are more than the overview.
-    pub fn grid(&self, size: (u32, u32)) -> Option<(u32, u32)> {
+    fn grid(&self, size: (u32, u32)) -> Option<(u32, u32)> {
         let (width, height) = self.stretched(self.scaled(size));
         (self.do_image_splitting && width.max(height) > self.tile())
             .then(|| (width / self.tile(), height / self.tile()))
     }
+}
+
+impl Processor for Tiling {
+    fn sized(&self, image_size: Option<u32>) -> Result<Box<dyn Processor>> {
+        let tiles = IMAGE_TOKEN_BUDGET / self.tokens_per_tile;
+        let affordable = (tiles.saturating_sub(1).isqrt() as u32).clamp(1, MAX_GRID);
+        let longest_edge = image_size.unwrap_or(self.size.longest_edge.min(affordable * self.tile()));
+        let limit = MAX_GRID * self.tile();
+        ensure!(
+            (1..=limit).contains(&longest_edge),
+            "--image-size {longest_edge} is outside this model's 1 to {limit}"
+        );
+        Ok(Box::new(Self { size: Edge { longest_edge }, ..self.clone() }))
+    }
+
+    fn write_size(&self, config: &mut Value) {
+        config["size"]["longest_edge"] = self.size.longest_edge.into();
+    }
+
+    fn image_size(&self) -> Option<u32> {
+        Some(self.size.longest_edge)
+    }
+
+    fn largest_image(&self) -> (u32, u32) {
+        (self.size.longest_edge, self.size.longest_edge)
+    }
+
+    fn image_token(&self) -> &str {
+        IMAGE
+    }
+
+    fn framing_tokens(&self) -> Vec<String> {
+        let tags = (0..MAX_GRID).flat_map(|row| (0..MAX_GRID).map(move |column| tile_tag(row, column)));
+        tags.chain([IMAGE, BORDER, OVERVIEW].map(str::to_owned)).collect()
+    }
+
+    fn placeholder(&self, size: (u32, u32)) -> Vec<Piece> {
+        let features = Piece::Features((0..self.tokens_per_tile as u32).map(|offset| [offset; 3]).collect());
+        let tile = |tag: String| [Piece::Control(BORDER.into()), Piece::Control(tag), features.clone()];
+        let mut pieces = Vec::new();
+        if let Some((columns, rows)) = self.grid(size) {
+            for row in 0..rows {
+                pieces.extend((0..columns).flat_map(|column| tile(tile_tag(row, column))));
+                pieces.push(Piece::Text("\n".into()));
+            }
+            pieces.push(Piece::Text("\n".into()));
+        }
+        pieces.extend(tile(OVERVIEW.into()));
+        pieces.push(Piece::Control(BORDER.into()));
+        pieces
+    }
 
     /// The tiles row by row, then the overview.
-    pub fn tiles(&self, image: &RgbImage) -> Result<Vec<RgbImage>> {
-        let (tile, scaled) = (self.tile(), self.resize(image, self.scaled(image.dimensions()))?);
+    fn tiles(&self, image: &RgbImage) -> Result<Vec<RgbImage>> {
+        let (tile, scaled) = (self.tile(), self.pixels.resize(image, self.scaled(image.dimensions()))?);
         let Some((columns, rows)) = self.grid(image.dimensions()) else {
-            return Ok(vec![self.resize(&scaled, (tile, tile))?]);
+            return Ok(vec![self.pixels.resize(&scaled, (tile, tile))?]);
         };
-        let whole = self.resize(&scaled, (columns * tile, rows * tile))?;
+        let whole = self.pixels.resize(&scaled, (columns * tile, rows * tile))?;
         let crop = |index: u32| {
             imageops::crop_imm(&whole, index % columns * tile, index / columns * tile, tile, tile)
         };
         let mut tiles: Vec<_> = (0..rows * columns).map(|index| crop(index).to_image()).collect();
-        tiles.push(self.resize(&whole, (tile, tile))?);
+        tiles.push(self.pixels.resize(&whole, (tile, tile))?);
         Ok(tiles)
     }
 
-    fn resize(&self, image: &RgbImage, (width, height): (u32, u32)) -> Result<RgbImage> {
-        let filter = match self.resample {
-            1 => FilterType::Lanczos3,
-            2 => FilterType::Bilinear,
-            3 => FilterType::CatmullRom,
-            other => bail!("the processor's resample filter {other} is not supported"),
-        };
-        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
-        // Across and then down, as in Pillow and torchvision; the library's own order is the other.
-        let (mut across, mut down) = (RgbImage::new(width, image.height()), RgbImage::new(width, height));
-        let mut resizer = Resizer::new();
-        resizer.resize(image, &mut across, &options)?;
-        resizer.resize(&across, &mut down, &options)?;
-        Ok(down)
-    }
-
-    /// A tile's normalised pixels as `[patches, 3, patch, patch]`, flat.
-    pub fn patches(&self, tile: &RgbImage, patch: usize) -> Vec<f32> {
-        let (edge, pixels) = (self.tile() as usize, tile.as_raw());
-        let rescale = if self.do_rescale { self.rescale_factor } else { 1.0 };
-        let (mean, std) =
-            if self.do_normalize { (self.image_mean, self.image_std) } else { ([0.0; 3], [1.0; 3]) };
-        let side = edge / patch;
-        let mut values = Vec::with_capacity(pixels.len());
-        for index in 0..side * side {
-            for channel in 0..3 {
-                for y in index / side * patch..(index / side + 1) * patch {
-                    let line = pixels[3 * (y * edge + index % side * patch)..].chunks_exact(3).take(patch);
-                    values.extend(
-                        line.map(|pixel| {
-                            (f32::from(pixel[channel]) * rescale - mean[channel]) / std[channel]
-                        }),
-                    );
-                }
-            }
-        }
-        values
+    fn pixels(&self) -> &Pixels {
+        &self.pixels
     }
 }
 

@@ -1,0 +1,21 @@
+//! A model's way of seeing, at one image size.
+
+use anyhow::Result;
+use candle_core::Tensor;
+use image::RgbImage;
+
+use crate::family::Processor;
+use crate::tower::Tower;
+
+pub(crate) struct Vision {
+    pub processor: Box<dyn Processor>,
+    pub tower: Tower,
+}
+
+impl Vision {
+    /// `[levels, tokens, hidden]`. Level `n` joins the residual stream before decoder layer `n`.
+    pub fn encode(&self, image: &RgbImage) -> Result<Tensor> {
+        let tiles = self.processor.tiles(image)?;
+        Ok(Tensor::cat(&tiles.iter().map(|tile| self.tower.encode(tile)).collect::<Result<Vec<_>>>()?, 1)?)
+    }
+}
