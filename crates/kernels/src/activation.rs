@@ -3,7 +3,7 @@
 use candle_core::{DType, Result, Tensor};
 
 use crate::cpu::{self, by_dtype};
-use crate::dispatch::is_tuned;
+use crate::dispatch::{is_tuned, on_cuda};
 
 /// Rounds `x: [rows, width]` to the operand dtype.
 pub fn cast(x: &Tensor, dtype: DType) -> Result<Tensor> {
@@ -15,6 +15,7 @@ pub fn cast(x: &Tensor, dtype: DType) -> Result<Tensor> {
 
 /// `silu(gate) · up` for `gate_up: [rows, 2 · width]`, in its dtype.
 pub fn swiglu(gate_up: &Tensor) -> Result<Tensor> {
+    on_cuda!(gate_up, crate::cuda::rows::swiglu(gate_up));
     if is_tuned(gate_up.device()) {
         return by_dtype!(gate_up.dtype(), cpu::rows::swiglu(gate_up));
     }
@@ -24,6 +25,7 @@ pub fn swiglu(gate_up: &Tensor) -> Result<Tensor> {
 
 /// The gradient of `gate_up`, given `grad: [rows, width]` of the same dtype.
 pub fn swiglu_backward(gate_up: &Tensor, grad: &Tensor) -> Result<Tensor> {
+    on_cuda!(gate_up, crate::cuda::rows::swiglu_backward(gate_up, grad));
     if is_tuned(gate_up.device()) {
         return by_dtype!(gate_up.dtype(), cpu::rows::swiglu_backward(gate_up, grad));
     }

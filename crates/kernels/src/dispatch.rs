@@ -10,7 +10,7 @@ thread_local! {
     static PORTABLE: Cell<bool> = Cell::new(std::env::var_os("SAMESIGHT_PORTABLE").is_some());
 }
 
-/// Runs `work` with the tuned paths off on this thread, as a device other than the CPU would.
+/// Runs `work` with the tuned paths off on this thread, as a device without any would.
 pub fn portably<T>(work: impl FnOnce() -> T) -> T {
     let before = PORTABLE.replace(true);
     let result = work();
@@ -21,6 +21,22 @@ pub fn portably<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn is_tuned(device: &Device) -> bool {
     device.is_cpu() && !PORTABLE.get()
 }
+
+#[cfg(feature = "cuda")]
+pub(crate) fn is_fused(device: &Device) -> bool {
+    device.is_cuda() && !PORTABLE.get()
+}
+
+/// Returns `$fused` from the calling op where `$tensor` is on a CUDA device.
+macro_rules! on_cuda {
+    ($tensor:expr, $fused:expr) => {
+        #[cfg(feature = "cuda")]
+        if crate::dispatch::is_fused($tensor.device()) {
+            return $fused;
+        }
+    };
+}
+pub(crate) use on_cuda;
 
 pub(crate) fn is_packed(device: &Device, dtype: candle_core::DType) -> bool {
     is_tuned(device) && dtype == candle_core::DType::BF16 && cpu::tile::is_supported()

@@ -1,7 +1,7 @@
 //! Tensor ops with explicit backward passes.
 //!
 //! Each op has one portable definition in candle ops, which runs on every device and is the
-//! reference, and where it pays a tuned CPU path in `cpu`, chosen at run time.
+//! reference, and where it pays a tuned path in `cpu` or `cuda`, chosen at run time.
 //!
 //! Sums (the residual stream, scores, gradients) are f32. What only feeds a matrix product is
 //! rounded to the *operand* dtype, f32 or bf16, which the ops that make it take as an argument.
@@ -9,8 +9,13 @@
 mod activation;
 mod attention;
 mod cores;
+pub mod conformance;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod device;
 mod dispatch;
+mod draw;
 mod matmul;
 #[cfg(feature = "nccl")]
 mod nccl;
@@ -23,7 +28,9 @@ use candle_core::safetensors::MmapedSafetensors;
 pub use activation::{cast, swiglu, swiglu_backward};
 pub use attention::{Heads, KeyValues, PAGE, Visibility, attention_backward};
 pub use cores::share_cores;
+pub use device::{accelerator, device_memory, device_name};
 pub use dispatch::{has_fast_bf16, portably};
+pub use draw::{Cutoff, Picked, draw, keep_likeliest};
 pub use matmul::{Epilogue, Matrix, matmul};
 #[cfg(feature = "nccl")]
 pub use nccl::Nccl;

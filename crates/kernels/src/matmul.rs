@@ -5,7 +5,7 @@ use candle_core::{DType, Result, Tensor};
 use crate::cast;
 use crate::cpu::by_dtype;
 use crate::cpu::gemm::{self, Packed};
-use crate::dispatch::is_packed;
+use crate::dispatch::{is_packed, is_tuned, on_cuda};
 
 /// The `[inputs, outputs]` side of a product, in the layout that is fastest on its device.
 pub struct Matrix(Layout);
@@ -59,31 +59,37 @@ impl<'a> Epilogue<'a> {
     pub const fn added_to(residual: &'a Tensor) -> Self {
         Self { residual: Some(residual), ..Self::F32 }
     }
+
+    /// Whether it only rounds.
+    pub(crate) fn is_idle(self) -> bool {
+        self.bias.is_none() && !self.gelu && self.residual.is_none()
+    }
 }
 
 /// The sum of `x · matrix` over `terms`, each `x: [rows, inputs]`. Several terms let a low-rank
 /// update join its base product before anything is rounded.
 pub fn matmul(terms: &[(&Tensor, &Matrix)], epilogue: Epilogue) -> Result<Tensor> {
-    let (mut packed, mut sum) = (Vec::new(), None::<Tensor>);
-    for (x, Matrix(layout)) in terms {
+    let (mut packed, mut plain) = (Vec::new(), Vec::new());
+    for &(x, Matrix(layout)) in terms {
         match layout {
             Layout::Packed(matrix) => packed.push((cast(x, DType::BF16)?.contiguous()?, matrix)),
-            Layout::Plain(matrix) => {
-                let product = cast(x, matrix.dtype())?.contiguous()?.matmul(matrix)?.to_dtype(DType::F32)?;
-                sum = Some(sum.map_or(Ok(product.clone()), |sum| sum + product)?);
-            }
+            Layout::Plain(matrix) => plain.push((x, matrix)),
         }
     }
-    match sum {
-        None if !packed.is_empty() => by_dtype!(epilogue.dtype, gemm::multiply(&packed, epilogue)),
-        Some(sum) if packed.is_empty() => finish(sum, epilogue),
+    match (packed.is_empty(), plain.is_empty()) {
+        (false, true) => by_dtype!(epilogue.dtype, gemm::multiply(&packed, epilogue)),
+        (true, false) => multiply_plain(&plain, epilogue),
         _ => candle_core::bail!("a product needs matrices of one dtype, and at least one"),
     }
 }
 
-fn finish(mut y: Tensor, epilogue: Epilogue) -> Result<Tensor> {
-    let is_idle = epilogue.bias.is_none() && !epilogue.gelu && epilogue.residual.is_none();
-    if crate::dispatch::is_tuned(y.device()) && !is_idle {
+fn multiply_plain(terms: &[(&Tensor, &Tensor)], epilogue: Epilogue) -> Result<Tensor> {
+    on_cuda!(terms[0].0, crate::cuda::gemm::multiply(terms, epilogue));
+    let product = |(x, matrix): &(&Tensor, &Tensor)| {
+        cast(x, matrix.dtype())?.contiguous()?.matmul(matrix)?.to_dtype(DType::F32)
+    };
+    let mut y = terms[1..].iter().try_fold(product(&terms[0])?, |sum, term| sum + product(term)?)?;
+    if is_tuned(y.device()) && !epilogue.is_idle() {
         return by_dtype!(epilogue.dtype, gemm::finish(&y, epilogue));
     }
     if let Some(bias) = epilogue.bias {

@@ -3,9 +3,10 @@
 use candle_core::{DType, Result, Tensor};
 
 use crate::cpu::{self, by_dtype};
-use crate::dispatch::is_tuned;
+use crate::dispatch::{is_tuned, on_cuda};
 
 pub fn rms_norm(x: &Tensor, weight: &Tensor, eps: f32, dtype: DType) -> Result<Tensor> {
+    on_cuda!(x, crate::cuda::rows::norm(x, weight, None, eps, dtype));
     if is_tuned(x.device()) {
         return by_dtype!(dtype, cpu::rows::rms_norm(x, weight, eps));
     }
@@ -14,6 +15,7 @@ pub fn rms_norm(x: &Tensor, weight: &Tensor, eps: f32, dtype: DType) -> Result<T
 
 /// The gradient of `x`, given that of the result.
 pub fn rms_norm_backward(x: &Tensor, weight: &Tensor, eps: f32, grad: &Tensor) -> Result<Tensor> {
+    on_cuda!(x, crate::cuda::rows::rms_norm_backward(x, weight, eps, grad));
     if is_tuned(x.device()) {
         return cpu::rows::rms_norm_backward(x, weight, eps, grad);
     }
@@ -24,6 +26,7 @@ pub fn rms_norm_backward(x: &Tensor, weight: &Tensor, eps: f32, grad: &Tensor) -
 }
 
 pub fn layer_norm(x: &Tensor, weight: &Tensor, bias: &Tensor, eps: f32, dtype: DType) -> Result<Tensor> {
+    on_cuda!(x, crate::cuda::rows::norm(x, weight, Some(bias), eps, dtype));
     if is_tuned(x.device()) {
         return by_dtype!(dtype, cpu::rows::layer_norm(x, weight, bias, eps));
     }

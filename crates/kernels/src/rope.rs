@@ -2,7 +2,7 @@
 
 use candle_core::{Result, Tensor};
 
-use crate::dispatch::is_tuned;
+use crate::dispatch::{is_tuned, on_cuda};
 use crate::{Heads, cpu};
 
 /// Turns features `i` and `i + dim / 2` of every query and key head by an angle of its row.
@@ -25,6 +25,7 @@ impl Rotation {
     /// `qkv: [rows, heads.width()]`, f32. Values pass through.
     pub fn apply(&self, qkv: &Tensor, heads: Heads) -> Result<Tensor> {
         let turned = heads.queries + heads.keys;
+        on_cuda!(qkv, crate::cuda::rows::rotate(qkv, &self.cos, &self.sin, turned));
         if is_tuned(qkv.device()) {
             return cpu::rows::rotate(qkv, &self.cos, &self.sin, turned);
         }

@@ -3,10 +3,11 @@
 use candle_core::{Result, Tensor};
 
 use crate::cpu;
-use crate::dispatch::is_tuned;
+use crate::dispatch::{is_tuned, on_cuda};
 
 /// `softmax(scale · x)`, with each row summing to its entry of `totals: [rows, 1]` or else to 1.
 pub fn softmax(x: &Tensor, scale: f32, totals: Option<&Tensor>) -> Result<Tensor> {
+    on_cuda!(x, crate::cuda::rows::softmax(x, scale, totals));
     if is_tuned(x.device()) {
         return cpu::rows::softmax(x, scale, totals);
     }
@@ -17,6 +18,7 @@ pub fn softmax(x: &Tensor, scale: f32, totals: Option<&Tensor>) -> Result<Tensor
 
 /// `ln Σ exp(scale · x)`: `[rows, 1]`.
 pub fn log_sum_exp(x: &Tensor, scale: f32) -> Result<Tensor> {
+    on_cuda!(x, crate::cuda::rows::log_sum_exp(x, scale));
     if is_tuned(x.device()) {
         return cpu::rows::log_sum_exp(x, scale);
     }

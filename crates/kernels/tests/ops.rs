@@ -3,38 +3,21 @@
 use std::ops::Range;
 
 use candle_core::{DType, Device, Result, Tensor, Var};
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use samesight_kernels::conformance::{self, DTYPES, Inputs, random_tree, relative_error};
 use samesight_kernels::*;
 
-const DTYPES: [(DType, f32); 2] = [(DType::F32, 1e-5), (DType::BF16, 2e-2)];
-const SHAPES: [(usize, usize); 4] = [(1, 2), (7, 30), (50, 576), (205, 130)];
-
 fn random(rows: usize, width: usize, seed: u64) -> Tensor {
-    let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let values = (0..rows * width).map(|_| rng.random_range(-2.0f32..2.0)).collect();
-    Tensor::from_vec(values, (rows, width), &Device::Cpu).unwrap()
+    Inputs(&Device::Cpu).matrix(rows, width, seed).unwrap()
 }
 
 fn vector(width: usize, seed: u64) -> Tensor {
-    random(1, width, seed).squeeze(0).unwrap()
+    Inputs(&Device::Cpu).vector(width, seed).unwrap()
 }
 
 #[track_caller]
 fn assert_close(actual: &Tensor, expected: &Tensor, tolerance: f32) {
-    assert_eq!((actual.dims(), actual.dtype()), (expected.dims(), expected.dtype()));
-    let values =
-        |x: &Tensor| x.to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1::<f32>().unwrap();
-    let (actual, expected) = (values(actual), values(expected));
-    let allowed = tolerance * expected.iter().fold(0.1f32, |top, value| top.max(value.abs()));
-    for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
-        assert!((actual - expected).abs() <= allowed, "{actual} is not {expected} at {index}");
-    }
-}
-
-#[track_caller]
-fn assert_paths_agree(tolerance: f32, op: impl Fn() -> Result<Tensor>) {
-    assert_close(&op().unwrap(), &portably(&op).unwrap(), tolerance);
+    let error = relative_error(actual, expected).unwrap();
+    assert!(error <= tolerance, "{actual:?} is {error} from {expected:?}");
 }
 
 /// The gradient of `Σ forward(x) · grad`.
@@ -45,24 +28,44 @@ fn autograd(x: &Tensor, grad: &Tensor, forward: impl Fn(&Tensor) -> Result<Tenso
 }
 
 #[test]
-fn row_ops_match_their_definitions() -> Result<()> {
-    for (rows, width) in SHAPES {
-        let (x, grad, weight) = (random(rows, width, 1), random(rows, width, 2), vector(width, 3));
-        for (dtype, tolerance) in DTYPES {
-            let (gate_up, half_grad) =
-                ((&x * 20.0)?.to_dtype(dtype)?, random(rows, width / 2, 4).to_dtype(dtype)?);
-            assert_paths_agree(0.0, || cast(&x, dtype));
-            assert_paths_agree(tolerance, || rms_norm(&x, &weight, 1e-5, dtype));
-            assert_paths_agree(tolerance, || layer_norm(&x, &weight, &vector(width, 5), 1e-5, dtype));
-            assert_paths_agree(tolerance, || swiglu(&gate_up));
-            assert_paths_agree(tolerance, || swiglu_backward(&gate_up, &half_grad));
+fn tuned_paths_match_their_definitions() -> Result<()> {
+    for device in [Device::Cpu].into_iter().chain(accelerator(0)?) {
+        for (op, agreement) in conformance::check(&device)? {
+            assert!(agreement.holds(), "{op} on {device:?}: {agreement:?}");
         }
-        assert_paths_agree(1e-5, || rms_norm_backward(&x, &weight, 1e-5, &grad));
-        assert_paths_agree(1e-5, || softmax(&x, 30.0, None));
-        assert_paths_agree(1e-5, || softmax(&x, 0.7, Some(&random(rows, 1, 6))));
-        assert_paths_agree(1e-5, || log_sum_exp(&x, 30.0));
-        assert_paths_agree(0.0, || argmax(&x));
     }
+    Ok(())
+}
+
+#[test]
+fn a_cutoff_keeps_the_likeliest_tokens_and_their_ties() -> Result<()> {
+    let probabilities = Tensor::new(&[[0.125f32, 0.5, 0.0, 0.25, 0.125]], &Device::Cpu)?;
+    for (top_p, top_k, kept) in [
+        (0.01, 0, 0.5),
+        (0.5, 0, 0.5),
+        (0.6, 0, 0.75),
+        (0.8, 0, 1.0),
+        (1.0, 2, 0.75),
+        (0.6, 1, 0.5),
+        (1.0, 9, 1.0),
+    ] {
+        assert_eq!(
+            keep_likeliest(&probabilities, Cutoff { top_p, top_k })?.sum_all()?.to_scalar::<f32>()?,
+            kept
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn draws_follow_the_probabilities() -> Result<()> {
+    let mut probabilities = vec![0.0f32; 1536];
+    (probabilities[3], probabilities[600], probabilities[1023]) = (0.25, 0.25, 0.5);
+    let grid = |step: u32| (f64::from(step) + 0.5) / 12.0;
+    let draws: Vec<_> = (0..144).map(|cell| (0, [grid(cell / 12), grid(cell % 12)])).collect();
+    let drawn = draw(&Tensor::new(probabilities, &Device::Cpu)?.unsqueeze(0)?, &draws)?;
+    let count = |token| drawn.iter().filter(|picked| picked.index == token).count();
+    assert_eq!([3, 600, 1023].map(count), [36, 36, 72]);
     Ok(())
 }
 
@@ -83,7 +86,7 @@ fn row_backward_passes_match_autograd() -> Result<()> {
     assert_close(&swiglu_backward(&x, &half_grad)?, &autograd(&x, &half_grad, swiglu)?, 1e-5);
 
     let (heads, rotation) = (Heads { queries: 4, keys: 1, dim: 8 }, Rotation::new(&random(9, 4, 5))?);
-    assert_paths_agree(1e-6, || rotation.apply(&x, heads));
+
     assert_close(
         &rotation.inverse()?.apply(&grad, heads)?,
         &autograd(&x, &grad, |x| rotation.apply(x, heads))?,
@@ -93,26 +96,11 @@ fn row_backward_passes_match_autograd() -> Result<()> {
 }
 
 #[test]
-fn products_match_their_definition() -> Result<()> {
-    for (rows, inputs, outputs) in [(1, 1, 1), (5, 33, 70), (13, 64, 128), (200, 801, 65), (400, 48, 600)] {
-        let (x, weight) = (random(rows, inputs, 1), (random(outputs, inputs, 2) * 0.2)?);
-        let (low_rank, update) = (random(rows, 3, 3), random(3, outputs, 4));
-        let (bias, residual) = (vector(outputs, 5), random(rows, outputs, 6));
-        for (dtype, tolerance) in DTYPES {
-            let everything = Epilogue { bias: Some(&bias), gelu: true, residual: Some(&residual), dtype };
-            for epilogue in [Epilogue::F32, everything] {
-                assert_paths_agree(tolerance, || {
-                    let (weight, update) = (Matrix::new(&weight.t()?, dtype)?, Matrix::new(&update, dtype)?);
-                    matmul(&[(&x, &weight), (&low_rank, &update)], epilogue)
-                });
-            }
-            let transposed = Matrix::new(&weight.t()?, dtype)?.transposed()?;
-            assert_close(
-                &matmul(&[(&residual, &transposed)], Epilogue::F32)?,
-                &residual.matmul(&weight)?,
-                tolerance,
-            );
-        }
+fn a_transposed_matrix_gives_the_backward_product() -> Result<()> {
+    let (grad, weight) = (random(5, 70, 1), random(70, 33, 2));
+    for (dtype, tolerance) in DTYPES {
+        let transposed = Matrix::new(&weight.t()?, dtype)?.transposed()?;
+        assert_close(&matmul(&[(&grad, &transposed)], Epilogue::F32)?, &grad.matmul(&weight)?, tolerance);
     }
     Ok(())
 }
@@ -122,21 +110,6 @@ fn a_product_of_unequal_sizes_is_an_error() -> Result<()> {
     let matrix = Matrix::new(&random(8, 8, 1), DType::BF16)?;
     assert!(matmul(&[(&random(2, 6, 2), &matrix)], Epilogue::F32).is_err());
     Ok(())
-}
-
-/// A random tree in depth-first order: each token is seen by its subtree.
-fn tree(rows: usize, seed: u64) -> Vec<Range<u32>> {
-    let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let (mut seen_by, mut path): (Vec<Range<u32>>, Vec<usize>) = (Vec::new(), Vec::new());
-    for row in 0..rows as u32 {
-        if rng.random_bool(0.05) {
-            path.truncate(rng.random_range(0..=path.len()));
-        }
-        path.push(row as usize);
-        seen_by.push(row..row);
-        path.iter().for_each(|&ancestor| seen_by[ancestor].end = row + 1);
-    }
-    seen_by
 }
 
 /// Attention as the textbook has it, one head at a time under a dense mask.
@@ -161,7 +134,7 @@ fn attention_matches_the_textbook_forward_and_backward() -> Result<()> {
         let heads = Heads { queries, keys, dim };
         let (qkv, grad) = (random(rows, heads.width(), 1), random(rows, queries * dim, 2));
         let slots: Vec<u32> = (0..rows as u32).collect();
-        for seen_by in [tree(rows, 3), vec![0..rows as u32; rows]] {
+        for seen_by in [random_tree(rows, 3), vec![0..rows as u32; rows]] {
             let visibility = Visibility::new(rows, &seen_by);
             let expected = textbook(&qkv, heads, &seen_by)?;
             let expected_grad = autograd(&qkv, &grad, |qkv| textbook(qkv, heads, &seen_by))?;
@@ -171,8 +144,6 @@ fn attention_matches_the_textbook_forward_and_backward() -> Result<()> {
                 let backward = || attention_backward(&qkv, heads, &visibility, &grad.to_dtype(dtype)?);
                 assert_close(&forward()?.to_dtype(DType::F32)?, &expected, tolerance);
                 assert_close(&backward()?, &expected_grad, tolerance);
-                assert_paths_agree(2.0 * tolerance, forward);
-                assert_paths_agree(2.0 * tolerance, backward);
             }
         }
     }

@@ -78,12 +78,8 @@ fn keys_and_values(qkv: &Tensor, width: usize, dtype: DType) -> Result<Tensor> {
     cast(&qkv.narrow(1, qkv.dim(1)? - width, width)?, dtype)?.contiguous()
 }
 
-pub(super) fn store(cache: &mut Tensor, qkv: &Tensor, slots: &[u32], capacity: usize) -> Result<()> {
-    let (size, width) = cache.dims2()?;
-    if size < capacity {
-        *cache = cache.pad_with_zeros(0, 0, capacity.max(size + size / 2) - size)?;
-    }
-    let rows = keys_and_values(qkv, width, cache.dtype())?;
+pub(super) fn store(cache: &Tensor, qkv: &Tensor, slots: &[u32]) -> Result<()> {
+    let rows = keys_and_values(qkv, cache.dim(1)?, cache.dtype())?;
     let slots = Tensor::from_slice(slots, (slots.len(), 1), qkv.device())?;
     cache.scatter_set(&slots.broadcast_as(rows.shape())?.contiguous()?, &rows, 0)
 }

@@ -71,7 +71,18 @@ impl KeyValues {
         match &mut self.store {
             Store::Packed(cache) => cache.attend(qkv, slots, visibility),
             Store::Plain(cache) => {
-                blocks::store(cache, qkv, slots, visibility.slots())?;
+                let size = cache.dim(0)?;
+                if size < visibility.slots() {
+                    *cache = cache.pad_with_zeros(0, 0, visibility.slots().max(size + size / 2) - size)?;
+                }
+                #[cfg(feature = "cuda")]
+                if crate::cuda::attention::supports(self.heads, cache) {
+                    // SAFETY: the sizes and the slots were checked above, and the cache has grown to fit.
+                    return unsafe {
+                        crate::cuda::attention::attend(qkv, cache, slots, self.heads, visibility)
+                    };
+                }
+                blocks::store(cache, qkv, slots)?;
                 blocks::forward(qkv, cache, self.heads, visibility)
             }
         }
@@ -87,11 +98,19 @@ pub fn attention_backward(
     grad: &Tensor,
 ) -> Result<Tensor> {
     let rows = visibility.queries();
-    if qkv.dims() != [rows, heads.width()] || grad.dims() != [rows, heads.queries * heads.dim] {
+    if qkv.dims() != [rows, heads.width()]
+        || grad.dims() != [rows, heads.queries * heads.dim]
+        || visibility.slots() < rows
+    {
         candle_core::bail!("attention got {:?} and {:?} for {heads:?}", qkv.shape(), grad.shape());
     }
     if is_packed(qkv.device(), grad.dtype()) {
         return cpu::attention::backward(qkv, heads, visibility, grad);
+    }
+    #[cfg(feature = "cuda")]
+    if crate::cuda::attention::supports(heads, grad) {
+        // SAFETY: the sizes were checked above.
+        return unsafe { crate::cuda::attention::backward(qkv, heads, visibility, grad) };
     }
     blocks::backward(qkv, heads, visibility, grad)
 }

@@ -15,20 +15,28 @@ pub struct Visibility {
     queries: usize,
     pub(crate) pages: Vec<Page>,
     pub(super) blocks: OnceLock<Vec<Block>>,
+    #[cfg(feature = "cuda")]
+    pub(crate) plan: OnceLock<crate::cuda::attention::Plan>,
 }
 
 /// Slot `i` is seen by the rows `first[i]..end[i]`.
 pub(crate) struct Page {
     pub first: [u32; PAGE],
     pub end: [u32; PAGE],
-    seen_by_some: Range<u32>,
+    pub seen_by_some: Range<u32>,
     pub seen_whole_by: Range<u32>,
 }
 
 impl Visibility {
     /// An empty range marks a slot that is not in use.
     pub fn new(queries: usize, seen_by: &[Range<u32>]) -> Self {
-        Self { queries, pages: seen_by.chunks(PAGE).map(Page::new).collect(), blocks: OnceLock::new() }
+        Self {
+            queries,
+            pages: seen_by.chunks(PAGE).map(Page::new).collect(),
+            blocks: OnceLock::new(),
+            #[cfg(feature = "cuda")]
+            plan: OnceLock::new(),
+        }
     }
 
     /// Every row sees every row.

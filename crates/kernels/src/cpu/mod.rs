@@ -1,4 +1,4 @@
-//! The tuned CPU paths, and all of the project's tensor-level `unsafe`.
+//! The tuned CPU paths.
 //!
 //! Row-wise ops are plain loops that the compiler vectorises for the CPU found at run time.
 //! Products and attention in bf16 are built on one AVX-512 tile.

@@ -8,7 +8,7 @@ use super::memory::Host;
 use super::parallel::map_rows;
 
 /// Maps each row of `x`, given with its index, to one of `width` elements.
-pub(super) fn map<A: WithDType, B: WithDType>(
+pub fn map<A: WithDType, B: WithDType>(
     x: &Tensor,
     width: usize,
     fill: impl Fn(usize, &[A], &mut [B]) + Sync,
