@@ -2,6 +2,7 @@
 
 mod ask;
 mod check;
+mod check_device;
 mod compare;
 mod config_file;
 mod convert;
@@ -55,6 +56,8 @@ enum Command {
     Train(Box<train::Args>),
     /// Merge a run's adapter into a Hugging Face folder
     Export(export::Args),
+    /// Check that every operation gives right results on this GPU or CPU
+    CheckDevice(check_device::Args),
 }
 
 #[derive(Subcommand)]
@@ -102,6 +105,7 @@ fn run() -> Result<()> {
         Command::Ask(args) => ask::run(*args),
         Command::Train(args) => train::run(*args),
         Command::Export(args) => export::run(args),
+        Command::CheckDevice(args) => check_device::run(args),
         Command::Eval(args) => eval::run(*args),
         Command::Score(args) => score::run(args),
         Command::Compare(args) => compare::run(args),

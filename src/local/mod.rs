@@ -1,5 +1,6 @@
 //! A model that runs in this process.
 
+mod device;
 mod parcel;
 mod provenance;
 mod spread;
@@ -17,6 +18,7 @@ use samesight_model::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::device::Device;
 pub use self::provenance::{ADAPTER_FOLDER, Provenance};
 pub use self::spread::{Spread, open_spread};
 pub use self::worker::Worker;
@@ -24,15 +26,9 @@ use crate::data::ImageSource;
 use crate::respond::{Decoding, ModelIdentity, Outcome, Prompt, Reply, Responder};
 use crate::{progress, ranks};
 
-const PROMPTS_PER_CALL: usize = 96;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Device {
-    #[default]
-    Auto,
-    Cpu,
-}
+/// Enough to fill the sampler's batches, which are far larger on a GPU.
+const PROMPTS_PER_CPU_CALL: usize = 96;
+const PROMPTS_PER_GPU_CALL: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -91,9 +87,7 @@ impl LocalModel {
     pub fn open(name: &str, image_size: Option<u32>, options: &LocalOptions) -> Result<Self> {
         let provenance = Provenance::of(name)?;
         let options = LoadOptions {
-            device: match options.device {
-                Device::Auto | Device::Cpu => model::Device::Cpu,
-            },
+            device: options.device.open()?,
             dtype: options.dtype.map(DType::from),
             image_size: image_size.or(provenance.as_ref().and_then(|trained| trained.image_size)),
             cache_folder: options.cache_dir.clone(),
@@ -102,8 +96,9 @@ impl LocalModel {
         let (model, tokens) = (&loaded.model, loaded.model.max_image_tokens()?);
         let size = model.image_size().map_or("their own size".to_owned(), |edge| format!("{edge} pixels"));
         progress::note(&format!(
-            "{name}: {} on the CPU, images at {size} (up to {tokens} tokens)",
-            model.dtype().as_str()
+            "{name}: {} on the {}, images at {size} (up to {tokens} tokens)",
+            model.dtype().as_str(),
+            model::device_name(model.device())?
         ));
         Ok(loaded)
     }
@@ -180,7 +175,7 @@ impl LocalModel {
 
 impl From<&Decoding> for Sampling {
     fn from(&Decoding { temperature, min_new_tokens, max_new_tokens }: &Decoding) -> Self {
-        Self { temperature, min_new_tokens, max_new_tokens }
+        Self { temperature, min_new_tokens, max_new_tokens, cutoff: model::Cutoff::NONE }
     }
 }
 
@@ -209,7 +204,7 @@ impl Responder for LocalModel {
     }
 
     fn batch_size(&self) -> usize {
-        PROMPTS_PER_CALL
+        if self.model.device().is_cpu() { PROMPTS_PER_CPU_CALL } else { PROMPTS_PER_GPU_CALL }
     }
 
     fn continues_replies(&self) -> bool {

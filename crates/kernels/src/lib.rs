@@ -8,8 +8,8 @@
 
 mod activation;
 mod attention;
-mod cores;
 pub mod conformance;
+mod cores;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;

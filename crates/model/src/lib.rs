@@ -25,5 +25,6 @@ pub use checkpoint::Checkpoint;
 pub use export::export;
 pub use model::{LoadOptions, Model};
 pub use prompt::{EncodedImage, Prompt};
-pub use sample::{Request, Sample, Sampling};
+pub use samesight_kernels::{Cutoff, accelerator, conformance, device_name};
+pub use sample::{Guide, Request, Sample, Sampling};
 pub use score::Completion;

@@ -100,6 +100,10 @@ impl Model {
         Ok(model)
     }
 
+    pub fn device(&self) -> &Device {
+        &self.decoder.device
+    }
+
     pub fn dtype(&self) -> DType {
         self.decoder.dtype
     }

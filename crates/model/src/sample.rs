@@ -7,16 +7,23 @@ use anyhow::{Result, ensure};
 use candle_core::Tensor;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use samesight_kernels::{PAGE, Visibility, argmax, softmax};
+use samesight_kernels::{Cutoff, PAGE, Visibility, argmax, device_memory, draw, keep_likeliest, softmax};
 
 use crate::model::Model;
 use crate::prompt::{Prompt, Token};
 use crate::tree::{Tree, batches};
 
 /// Bounds on one batch, and so on its cache.
-const PROMPT_TOKENS: usize = 4096;
-const REPLY_TOKENS: usize = 32_768;
-const REPLIES: usize = 256;
+struct Room {
+    prompt_tokens: usize,
+    reply_tokens: usize,
+    replies: usize,
+}
+
+const CPU_ROOM: Room = Room { prompt_tokens: 4096, reply_tokens: 32_768, replies: 256 };
+/// Beyond these, a GPU is no faster for a larger batch.
+const GPU_ROOM: Room = Room { prompt_tokens: 49_152, reply_tokens: usize::MAX, replies: 1024 };
+
 /// Neighbouring replies that share pages of the cache. Each attends over its lane's pages, so a
 /// wider lane wastes arithmetic and a narrower one memory.
 const LANE: usize = 8;
@@ -27,6 +34,8 @@ pub struct Sampling {
     pub temperature: f32,
     pub min_new_tokens: usize,
     pub max_new_tokens: usize,
+    /// Confines the draws. Log-probabilities stay those of the whole distribution.
+    pub cutoff: Cutoff,
 }
 
 impl Sampling {
@@ -50,6 +59,12 @@ pub struct Sample {
     /// Of each token as it was drawn; empty for a greedy reply.
     pub log_probs: Vec<f32>,
     pub truncated: bool,
+}
+
+/// Steers replies token by token. Requests with equal prompts must be steered alike.
+pub trait Guide {
+    /// What is added to the logits of the token after `reply`: `[vocabulary]`, f32.
+    fn bias(&self, request: usize, reply: &[u32]) -> Result<Tensor>;
 }
 
 /// A reply under way.
@@ -112,11 +127,40 @@ impl Model {
         self.sample_streaming(requests, sampling, |_, _| Ok(()))
     }
 
+    /// As [`Self::sample`], from the distribution that `guide` leaves.
+    pub fn sample_guided(
+        &self,
+        requests: &[Request],
+        sampling: &Sampling,
+        guide: &dyn Guide,
+    ) -> Result<Vec<Sample>> {
+        self.sample_all(requests, sampling, Some(guide), |_, _| Ok(()))
+    }
+
     /// As [`Self::sample`], calling `on_token` with a request's index and each of its tokens.
     pub fn sample_streaming(
         &self,
         requests: &[Request],
         sampling: &Sampling,
+        on_token: impl FnMut(usize, u32) -> Result<()>,
+    ) -> Result<Vec<Sample>> {
+        self.sample_all(requests, sampling, None, on_token)
+    }
+
+    fn room(&self) -> Result<Room> {
+        let Some(bytes) = device_memory(self.device())? else { return Ok(CPU_ROOM) };
+        let (config, heads) = (&self.decoder.config, self.decoder.config.heads());
+        let per_token = config.num_hidden_layers * 2 * heads.keys * heads.dim * self.dtype().size_in_bytes();
+        let tokens = bytes / 5 / per_token;
+        let prompt_tokens = (tokens / 4).min(GPU_ROOM.prompt_tokens);
+        Ok(Room { prompt_tokens, reply_tokens: tokens - prompt_tokens, ..GPU_ROOM })
+    }
+
+    fn sample_all(
+        &self,
+        requests: &[Request],
+        sampling: &Sampling,
+        guide: Option<&dyn Guide>,
         mut on_token: impl FnMut(usize, u32) -> Result<()>,
     ) -> Result<Vec<Sample>> {
         let Sampling { min_new_tokens, max_new_tokens, .. } = *sampling;
@@ -130,8 +174,11 @@ impl Model {
         let prompts: Vec<&[Token]> =
             requests.iter().map(|request| request.prompt.tokens.as_slice()).collect();
         let mut samples = vec![Sample::default(); requests.len()];
-        for batch in batches(&prompts, PROMPT_TOKENS, (REPLY_TOKENS / max_new_tokens).clamp(1, REPLIES)) {
-            for draft in self.sample_batch(requests, &batch, sampling, &mut on_token)? {
+        let room = self.room()?;
+        for batch in
+            batches(&prompts, room.prompt_tokens, (room.reply_tokens / max_new_tokens).clamp(1, room.replies))
+        {
+            for draft in self.sample_batch(requests, &batch, sampling, guide, &mut on_token)? {
                 samples[draft.request] = draft.sample;
             }
         }
@@ -143,6 +190,7 @@ impl Model {
         requests: &[Request],
         batch: &[usize],
         sampling: &Sampling,
+        guide: Option<&dyn Guide>,
         on_token: &mut impl FnMut(usize, u32) -> Result<()>,
     ) -> Result<Vec<Draft>> {
         let decoder = &self.decoder;
@@ -163,14 +211,14 @@ impl Model {
         let mut hidden = decoder.forward(&prefill, &mut cache)?.index_select(&ends, 0)?;
 
         for step in 0.. {
-            let logits = decoder.logits(&hidden, Some(self.ban(step >= sampling.min_new_tokens)))?;
-            if sampling.temperature > 0.0 {
-                draw(&softmax(&logits, sampling.scale(), None)?, &rows, &mut drafts)?;
-            } else {
-                for (row, token) in rows.iter().zip(argmax(&logits)?.flatten_all()?.to_vec1::<u32>()?) {
-                    drafts[row.clone()].iter_mut().for_each(|draft| draft.sample.tokens.push(token));
-                }
+            let mut logits = decoder.logits(&hidden, Some(self.ban(step >= sampling.min_new_tokens)))?;
+            if let Some(guide) = guide {
+                let bias = |row: &Range<usize>| {
+                    guide.bias(drafts[row.start].request, &drafts[row.start].sample.tokens)
+                };
+                logits = (logits + Tensor::stack(&rows.iter().map(bias).collect::<Result<Vec<_>>>()?, 0)?)?;
             }
+            extend(&logits, sampling, &rows, &mut drafts)?;
             for row in std::mem::take(&mut rows) {
                 drafts[row.clone()].sort_by_key(|draft| draft.sample.tokens[step]);
                 for draft in &mut drafts[row.clone()] {
@@ -195,45 +243,24 @@ impl Model {
     }
 }
 
-/// Draws a token for each draft from its row of `probabilities: [rows, vocabulary]`.
-///
-/// First a block of the vocabulary, then a token in it: only the blocks' sums and the chosen
-/// blocks have to leave the device.
-fn draw(probabilities: &Tensor, rows: &[Range<usize>], drafts: &mut [Draft]) -> Result<()> {
-    let vocabulary = probabilities.dim(1)?;
-    let block = (1..=512).rev().find(|&size| vocabulary.is_multiple_of(size)).unwrap_or(1);
-    let (blocks, by_block) = (vocabulary / block, probabilities.reshape(((), block))?);
-    let sums = by_block.sum(1)?.to_vec1::<f32>()?;
-    ensure!(
-        sums.iter().all(|sum| sum.is_finite()),
-        "the model's outputs are not finite; if it is being trained, lower --lr"
-    );
-
-    let mut chosen = Vec::new();
-    for (index, (row, sums)) in rows.iter().zip(sums.chunks(blocks)).enumerate() {
-        chosen.extend(
-            row.clone().map(|draft| (draft, index * blocks + pick(sums, drafts[draft].rng.random()))),
-        );
+/// Gives each draft a token from its row of `logits: [rows, vocabulary]`.
+fn extend(logits: &Tensor, sampling: &Sampling, rows: &[Range<usize>], drafts: &mut [Draft]) -> Result<()> {
+    let by_row = || (0..).zip(rows).flat_map(|(row, drafts)| drafts.clone().map(move |draft| (row, draft)));
+    if sampling.temperature == 0.0 {
+        let best = argmax(logits)?.flatten_all()?.to_vec1::<u32>()?;
+        by_row().for_each(|(row, draft)| drafts[draft].sample.tokens.push(best[row as usize]));
+        return Ok(());
     }
-    let indices = Tensor::from_iter(chosen.iter().map(|&(_, block)| block as u32), probabilities.device())?;
-    for ((draft, index), within) in
-        chosen.into_iter().zip(by_block.index_select(&indices, 0)?.to_vec2::<f32>()?)
-    {
-        let Draft { rng, sample, .. } = &mut drafts[draft];
-        let offset = pick(&within, rng.random());
-        sample.tokens.push((index % blocks * block + offset) as u32);
-        sample.log_probs.push(within[offset].ln());
+    let probabilities = keep_likeliest(&softmax(logits, sampling.scale(), None)?, sampling.cutoff)?;
+    let draws: Vec<_> =
+        by_row().map(|(row, draft)| (row, [(); 2].map(|()| drafts[draft].rng.random()))).collect();
+    for ((_, draft), picked) in by_row().zip(draw(&probabilities, &draws)?) {
+        ensure!(
+            !picked.weight.is_nan(),
+            "the model's outputs are not finite; if it is being trained, lower --lr"
+        );
+        drafts[draft].sample.tokens.push(picked.index as u32);
+        drafts[draft].sample.log_probs.push(picked.weight.ln());
     }
     Ok(())
-}
-
-/// The index at which the running sum of `weights` passes the share `uniform` of their total.
-fn pick(weights: &[f32], uniform: f64) -> usize {
-    let target = uniform * weights.iter().copied().map(f64::from).sum::<f64>();
-    let mut sum = 0.0;
-    let passes = |&weight: &f32| {
-        sum += f64::from(weight);
-        sum > target
-    };
-    weights.iter().position(passes).unwrap_or(0)
 }

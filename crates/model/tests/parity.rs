@@ -72,7 +72,12 @@ fn errors(folder: &Path, dtype: DType) -> Result<Errors> {
         }));
     }
 
-    let sampling = Sampling { temperature: reference.temperature, min_new_tokens: 0, max_new_tokens: 32 };
+    let sampling = Sampling {
+        temperature: reference.temperature,
+        min_new_tokens: 0,
+        max_new_tokens: 32,
+        cutoff: samesight_model::Cutoff::NONE,
+    };
     let (log_probs, gradients) = model.gradients(&completions, &sampling)?;
     let replies = reference.cases.iter().flat_map(|case| &case.replies);
     for (actual, expected) in log_probs.iter().flatten().zip(replies.flat_map(|reply| &reply.log_probs)) {

@@ -11,7 +11,12 @@ const ADAPTER: &str = "tests/fixtures/llama/adapter";
 const STOP: u32 = 1;
 /// The image token, and the tags that frame images.
 const FRAMING: std::ops::Range<u32> = 2..41;
-const SAMPLING: Sampling = Sampling { temperature: 0.7, min_new_tokens: 2, max_new_tokens: 12 };
+const SAMPLING: Sampling = Sampling {
+    temperature: 0.7,
+    min_new_tokens: 2,
+    max_new_tokens: 12,
+    cutoff: samesight_model::Cutoff::NONE,
+};
 
 fn load(name: &str) -> Result<Model> {
     Model::load(Checkpoint::locate(name)?, &LoadOptions::default())
@@ -98,7 +103,7 @@ fn sampler_and_trainer_agree() -> Result<()> {
 fn tokens_are_drawn_with_their_probabilities_and_never_frame_an_image() -> Result<()> {
     let model = load(MODEL)?;
     let prompts = [model.prompt(vec![], "Is it so?", "")?];
-    let sampling = Sampling { temperature: 0.5, min_new_tokens: 1, max_new_tokens: 1 };
+    let sampling = Sampling { temperature: 0.5, min_new_tokens: 1, max_new_tokens: 1, ..SAMPLING };
     let samples = model.sample(&requests(&prompts, 6000), &sampling)?;
     let drawn: HashSet<(u32, u32)> =
         samples.iter().map(|sample| (sample.tokens[0], sample.log_probs[0].to_bits())).collect();
