@@ -5,45 +5,52 @@ samesight runs before and after each peer, on new images every time, and its slo
 
 import json
 import os
-import shlex
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from workload import MODEL, WORKLOADS, mean_after_first, train_options, write_records
+
 HERE = Path(__file__).parent
 BINARY = os.environ.get("SAMESIGHT_BIN", str(HERE.parent / "target/release/samesight"))
+Figures = dict[str, float]
 
 
-def python(script: str, *arguments: str) -> str:
-    """The last line that one of this folder's scripts prints."""
-    return subprocess.check_output([sys.executable, HERE / script, *arguments], text=True).splitlines()[-1]
+def time_peer(peer: str, *arguments: str) -> Figures:
+    printed = subprocess.check_output([sys.executable, HERE / f"{peer}_step.py", *arguments], text=True)
+    return dict(json.loads(printed.splitlines()[-1]))
 
 
-def time_samesight(workload: str) -> dict[str, float]:
+def time_samesight(name: str, model: str = MODEL, device: str = "cpu") -> Figures:
     with tempfile.TemporaryDirectory() as folder:
+        data, run = write_records(WORKLOADS[name], Path(folder)), Path(folder, "run")
+        options = ["--method=random", "--lora-rank=16", f"--device={device}", *train_options(WORKLOADS[name])]
         process = subprocess.Popen(
-            [BINARY, *shlex.split(python("workload.py", workload, folder))], stdout=sys.stderr
+            [BINARY, "train", data, "--model", model, "--out", run, *options], stdout=sys.stderr
         )
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
             sys.exit("samesight failed")
-        lines = Path(folder, "run/log.jsonl").read_text().splitlines()
-    seconds = statistics.mean(json.loads(line)["seconds"] for line in lines[1:])
-    return {"seconds": seconds, "peak_gb": usage.ru_maxrss / 1e6}
+        steps = [json.loads(line) for line in (run / "log.jsonl").read_text().splitlines()]
+    return {**mean_after_first(steps), "peak_gb": usage.ru_maxrss / 1e6}
 
 
-def main(workload: str, *peers: str) -> None:
-    runs, results = [time_samesight(workload)], {}
-    for peer in peers or ("trl", "tree"):
-        results[peer] = json.loads(python(f"{peer}_step.py", workload))
-        runs.append(time_samesight(workload))
+def print_table(name: str, runs: list[Figures], peers: dict[str, Figures]) -> None:
     ours = {figure: max(run[figure] for run in runs) for figure in runs[0]}
-    print(f"{workload:<10} {'s/step':>8} {'peak GB':>8} {'ratio':>6}")
-    for name, result in {"samesight": ours, **results}.items():
-        ratio = result["seconds"] / ours["seconds"]
-        print(f"{name:<10} {result['seconds']:8.2f} {result['peak_gb']:8.2f} {ratio:6.1f}")
+    print(f"{name:<10} {'s/step':>8} {'ratio':>6} {'rollouts':>9} {'host GB':>8}")
+    for side, figures in {"samesight": ours, **peers}.items():
+        seconds, rollouts = figures["seconds"], figures.get("sample_seconds", float("nan"))
+        ratio = seconds / ours["seconds"]
+        print(f"{side:<10} {seconds:8.2f} {ratio:6.1f} {rollouts:9.2f} {figures['peak_gb']:8.2f}", flush=True)
+
+
+def main(name: str, *peers: str) -> None:
+    runs, results = [time_samesight(name)], {}
+    for peer in peers or ("trl", "tree"):
+        results[peer] = time_peer(peer, name)
+        runs.append(time_samesight(name))
+    print_table(name, runs, results)
 
 
 if __name__ == "__main__":

@@ -217,4 +217,4 @@ for first in range(0, len(charts), workload.batch):
     if first == 0:
         plain = plain_surprise(charts[workload.batch - 1], replies[-1])
         assert abs(surprise - plain) < 0.1, (surprise, plain)
-report(step_seconds)
+report([{"seconds": seconds} for seconds in step_seconds])
