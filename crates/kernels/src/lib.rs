@@ -7,6 +7,7 @@
 //! rounded to the *operand* dtype, f32 or bf16, which the ops that make it take as an argument.
 
 mod activation;
+mod adam;
 mod attention;
 pub mod conformance;
 mod cores;
@@ -26,6 +27,7 @@ mod softmax;
 use candle_core::safetensors::MmapedSafetensors;
 
 pub use activation::{cast, swiglu, swiglu_backward};
+pub use adam::{AdamStep, adam, squared_norm};
 pub use attention::{Heads, KeyValues, PAGE, Visibility, attention_backward};
 pub use cores::share_cores;
 pub use device::{accelerator, device_memory, device_name};

@@ -1,4 +1,4 @@
-//! A Hugging Face folder with the adapter merged into the weights.
+//! A Hugging Face folder with an adapter merged into the weights, or with weights that were trained.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,20 +11,49 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
+use crate::adapter::{Adapter, Parameters};
 use crate::checkpoint::{Checkpoint, Weights, current_name};
+use crate::decoder::HEAD;
 
 /// Writes `checkpoint` into the existing folder `out`, under the base model's own tensor names,
 /// shards and side files. Its processor is set to `image_size`, so that servers use that size.
 pub fn export(checkpoint: &Checkpoint, out: &Path, dtype: DType, image_size: Option<u32>) -> Result<()> {
-    let adapter = checkpoint.adapter.as_ref().context("there is no adapter to merge")?;
+    write(checkpoint, &Parameters::new(), out, dtype, image_size)
+}
+
+/// As [`export`] in f32, with `trained` in place of the tensors of those names.
+pub(crate) fn write_weights(
+    checkpoint: &Checkpoint,
+    trained: &Parameters,
+    out: &Path,
+    image_size: Option<u32>,
+) -> Result<()> {
+    fs::create_dir_all(out)?;
+    write(checkpoint, trained, out, DType::F32, image_size)
+}
+
+fn write(
+    checkpoint: &Checkpoint,
+    trained: &Parameters,
+    out: &Path,
+    dtype: DType,
+    image_size: Option<u32>,
+) -> Result<()> {
+    let adapter = checkpoint.adapter.as_ref();
     let (mut rng, mut merged_count, mut total_bytes) = (ChaCha8Rng::seed_from_u64(0), 0, 0);
     for shard in &checkpoint.shards {
         let mut tensors: BTreeMap<_, _> =
             candle_core::safetensors::load(shard, &Device::Cpu)?.into_iter().collect();
         for (name, tensor) in &mut tensors {
-            *tensor = match adapter.merged(&current_name(name), tensor)?.inspect(|_| merged_count += 1) {
-                Some(merged) if dtype == DType::BF16 => round_stochastically(&merged, &mut rng)?,
-                merged => merged.as_ref().unwrap_or(tensor).to_dtype(dtype)?,
+            let name = current_name(name);
+            let changed = match adapter {
+                Some(adapter) => adapter.merged(&name, tensor)?.inspect(|_| merged_count += 1),
+                // Without an adapter, what was learnt is in the f32 weights themselves.
+                None => (tensor.dtype() == DType::F32).then(|| tensor.clone()),
+            };
+            *tensor = match trained.get(&name).or(changed.as_ref()) {
+                Some(changed) if dtype == DType::BF16 => round_stochastically(changed, &mut rng)?,
+                changed => changed.unwrap_or(tensor).to_dtype(dtype)?,
             };
             total_bytes += tensor.elem_count() * dtype.size_in_bytes();
         }
@@ -36,7 +65,7 @@ pub fn export(checkpoint: &Checkpoint, out: &Path, dtype: DType, image_size: Opt
         )?;
     }
     ensure!(
-        merged_count == adapter.modules().count(),
+        merged_count == adapter.into_iter().flat_map(Adapter::modules).count(),
         "the adapter changes modules that {} lacks",
         checkpoint.base
     );
@@ -54,7 +83,12 @@ pub fn export(checkpoint: &Checkpoint, out: &Path, dtype: DType, image_size: Opt
         anyhow::Ok(())
     };
     edit("config.json", &|config| {
-        set_dtype(config, dtype);
+        let name = json!(if dtype == DType::BF16 { "bfloat16" } else { "float32" });
+        ["dtype", "torch_dtype"].iter().for_each(|key| set_everywhere(config, key, &name));
+        // A head that is stored is trained on its own, whatever the config said.
+        if trained.contains_key(HEAD) {
+            set_everywhere(config, "tie_word_embeddings", &json!(false));
+        }
         Ok(())
     })?;
     edit(Weights::INDEX, &|index| {
@@ -67,13 +101,11 @@ pub fn export(checkpoint: &Checkpoint, out: &Path, dtype: DType, image_size: Opt
     Ok(())
 }
 
-fn set_dtype(config: &mut Value, dtype: DType) {
-    let name = json!(if dtype == DType::BF16 { "bfloat16" } else { "float32" });
+/// Changes `key` in each section of `config` that has it.
+fn set_everywhere(config: &mut Value, key: &str, new: &Value) {
     for section in ["", "/text_config", "/vision_config"] {
-        for key in ["dtype", "torch_dtype"] {
-            if let Some(value) = config.pointer_mut(&format!("{section}/{key}")) {
-                *value = name.clone();
-            }
+        if let Some(value) = config.pointer_mut(&format!("{section}/{key}")) {
+            *value = new.clone();
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A loaded model: its ways of seeing and reading, its decoder, and the adapter in use.
 
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
 use candle_core::{DType, Device, Tensor};
@@ -12,7 +13,9 @@ use crate::chat::Chat;
 use crate::checkpoint::{Checkpoint, Weights};
 use crate::decoder::Decoder;
 use crate::feature_cache::FeatureCache;
-use crate::prompt::{EncodedImage, Prompt};
+use crate::memory::{Demand, MemoryPlan};
+use crate::prompt::{EncodedImage, Prompt, Source};
+use crate::trained::Unfrozen;
 use crate::vision::Vision;
 
 pub struct LoadOptions {
@@ -35,19 +38,23 @@ impl Default for LoadOptions {
 pub struct Model {
     pub(crate) decoder: Decoder,
     pub(crate) chat: Chat,
-    vision: Vision,
+    pub(crate) vision: Vision,
     features: FeatureCache,
     /// Of the base weights and of all else that decides an image's features.
     vision_fingerprint: blake3::Hash,
-    fingerprint: String,
-    base: (String, Option<String>),
-    adapter: Option<Adapter>,
+    /// Made when it is asked for, as that copies the adapter to the host.
+    pub(crate) fingerprint: OnceLock<String>,
+    /// Its adapter is one that was merged into unfrozen weights.
+    pub(crate) checkpoint: Checkpoint,
+    pub(crate) adapter: Option<Adapter>,
+    pub(crate) unfrozen: Unfrozen,
+    pub(crate) memory: MemoryPlan,
     /// Added to the logits, `[vocabulary]`: where a reply may stop, and where it may not yet.
     bans: [Tensor; 2],
 }
 
 impl Model {
-    pub fn load(checkpoint: Checkpoint, options: &LoadOptions) -> Result<Self> {
+    pub fn load(mut checkpoint: Checkpoint, options: &LoadOptions) -> Result<Self> {
         let device = &options.device;
         let dtype = options.dtype.unwrap_or(if has_fast_bf16(device) {
             checkpoint.stored_dtype()?
@@ -85,18 +92,22 @@ impl Model {
             let bias = |id| if banned.contains(&id) { MASKED } else { 0.0 };
             Tensor::from_iter((0..decoder.config.vocab_size as u32).map(bias), device)
         };
+        let adapter = checkpoint.adapter.take();
         let mut model = Self {
             bans: [ban(&framing)?, ban(&[framing.as_slice(), &chat.stops].concat())?],
             features: FeatureCache::new(options.cache_folder.as_deref(), device)?,
             vision_fingerprint: hasher.finalize(),
-            fingerprint: short_hex(&hasher),
-            base: (checkpoint.base, checkpoint.revision),
+            fingerprint: OnceLock::new(),
+            unfrozen: Unfrozen::default(),
+            memory: MemoryPlan::default(),
+            checkpoint,
             adapter: None,
             decoder,
             chat,
             vision,
         };
-        checkpoint.adapter.into_iter().try_for_each(|adapter| model.set_adapter(adapter))?;
+        model.plan_memory(Demand::default())?;
+        adapter.into_iter().try_for_each(|adapter| model.set_adapter(adapter))?;
         Ok(model)
     }
 
@@ -126,7 +137,21 @@ impl Model {
 
     /// Changes with the weights, the adapter, the dtype and the image size.
     pub fn fingerprint(&self) -> &str {
-        &self.fingerprint
+        self.fingerprint.get_or_init(|| {
+            if self.adapter.is_none() && self.unfrozen.parts.is_empty() {
+                return short_hex(self.vision_fingerprint);
+            }
+            let mut hasher = blake3::Hasher::new_keyed(self.vision_fingerprint.as_bytes());
+            self.adapter
+                .iter()
+                .chain(&self.checkpoint.adapter)
+                .for_each(|adapter| adapter.hash_into(&mut hasher));
+            // The norms stand for gigabytes of unfrozen weights: they are f32, and every update moves them.
+            for weight in self.decoder.norm_weights().filter(|_| !self.unfrozen.parts.is_empty()) {
+                hasher.update(&safetensors::View::data(weight));
+            }
+            short_hex(hasher.finalize())
+        })
     }
 
     pub fn adapter(&self) -> Option<&Adapter> {
@@ -135,12 +160,13 @@ impl Model {
 
     /// An adapter for every projection of the decoder's layers, which changes nothing yet.
     pub fn new_adapter(&self, rank: usize, alpha: f64, seed: u64) -> Result<Adapter> {
-        let base = (self.base.0.as_str(), self.base.1.as_deref());
+        let base = (self.checkpoint.base.as_str(), self.checkpoint.revision.as_deref());
         Adapter::new(base, self.decoder.adaptable_modules(), (rank, alpha), seed, &self.decoder.device)
     }
 
     /// Replaces the updates of the decoder's layers.
     pub fn set_adapter(&mut self, adapter: Adapter) -> Result<()> {
+        ensure!(self.unfrozen.parts.is_empty(), "a model that is trained in full takes no adapter");
         let layers = format!("{}.layers.", self.decoder.config.prefix);
         let known: std::collections::HashSet<_> =
             self.decoder.adaptable_modules().map(|(name, ..)| name).collect();
@@ -149,14 +175,12 @@ impl Model {
         {
             anyhow::bail!("the adapter changes {module}, which its base model does not have");
         }
-        self.decoder.set_adapter(&adapter)?;
-        let mut hasher = blake3::Hasher::new_keyed(self.vision_fingerprint.as_bytes());
-        adapter.hash_into(&mut hasher);
-        (self.fingerprint, self.adapter) = (short_hex(&hasher), Some(adapter));
+        self.decoder.set_adapter(Some(&adapter))?;
+        (self.fingerprint, self.adapter) = (OnceLock::new(), Some(adapter));
         Ok(())
     }
 
-    /// Runs the vision tower, unless it has seen these pixels before.
+    /// Runs the vision tower, unless it is frozen and has seen these pixels before.
     pub fn encode_image(&self, image: &RgbImage) -> Result<EncodedImage> {
         let size = image.dimensions();
         ensure!(size.0 > 0 && size.1 > 0, "the image is empty");
@@ -164,11 +188,12 @@ impl Model {
         let mut hasher = blake3::Hasher::new_keyed(self.vision_fingerprint.as_bytes());
         hasher.update(&size.0.to_le_bytes()).update(image.as_raw()).finalize_xof().fill(&mut key);
         let key = u128::from_le_bytes(key);
-        Ok(EncodedImage {
-            key,
-            size,
-            features: self.features.get_or_encode(key, || self.vision.encode(image))?,
-        })
+        if self.unfrozen.has_vision() {
+            let source = Some(Source { pixels: Arc::new(image.clone()), version: self.unfrozen.version });
+            return Ok(EncodedImage { key, size, features: self.vision.encode(image)?, source });
+        }
+        let features = self.features.get_or_encode(key, || self.vision.encode(image))?;
+        Ok(EncodedImage { key, size, features, source: None })
     }
 
     /// A user turn of `images` and then `text`, whose reply starts with `reply_start`. Neither
@@ -211,6 +236,6 @@ impl Model {
     }
 }
 
-fn short_hex(hasher: &blake3::Hasher) -> String {
-    hasher.finalize().to_hex()[..16].to_owned()
+fn short_hex(hash: blake3::Hash) -> String {
+    hash.to_hex()[..16].to_owned()
 }

@@ -1,6 +1,9 @@
 //! A prompt as the decoder sees it.
 
+use std::sync::Arc;
+
 use candle_core::Tensor;
+use image::RgbImage;
 
 /// A token's place along time, height and width. For text the three are equal.
 pub(crate) type Position = [u32; 3];
@@ -28,6 +31,16 @@ pub struct EncodedImage {
     pub(crate) size: (u32, u32),
     /// `[levels, tokens, hidden]`
     pub(crate) features: Tensor,
+    /// Only where the tower or the projector is trained.
+    pub(crate) source: Option<Source>,
+}
+
+/// What features were made from, so that they can be made again after an update.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub pixels: Arc<RgbImage>,
+    /// Of the weights that made the features.
+    pub version: u64,
 }
 
 /// One user turn in the model's chat template, up to where the reply goes on.

@@ -207,7 +207,7 @@ impl Model {
         let last_row = |draft: usize| tree.paths[draft][tree.paths[draft].len() - 1];
         let mut rows = runs(0..drafts.len(), last_row);
         let ends = Tensor::from_iter(rows.iter().map(|row| last_row(row.start)), &decoder.device)?;
-        let prefill = decoder.tree_pass(&tree, prompts.flat_map(|prompt| &prompt.images))?;
+        let prefill = decoder.tree_pass(&tree, self.network().see_all(prompts)?.values())?;
         let mut hidden = decoder.forward(&prefill, &mut cache)?.index_select(&ends, 0)?;
 
         for step in 0.. {

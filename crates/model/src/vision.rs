@@ -13,6 +13,15 @@ pub(crate) struct Vision {
 }
 
 impl Vision {
+    pub fn parameters(&mut self, _: crate::nn::Part) -> Vec<&mut dyn crate::nn::Parameter> {
+        Vec::new()
+    }
+
+    /// Adds to `gradients`, given that of [`Self::encode`]'s result in f32.
+    pub fn backward(&self, _: &RgbImage, _: &Tensor, _: &mut crate::nn::Gradients) -> Result<()> {
+        anyhow::bail!("this tower cannot be trained")
+    }
+
     /// `[levels, tokens, hidden]`. Level `n` joins the residual stream before decoder layer `n`.
     pub fn encode(&self, image: &RgbImage) -> Result<Tensor> {
         let tiles = self.processor.tiles(image)?;

@@ -5,9 +5,9 @@
 
 pub mod attention;
 pub mod gemm;
-mod lanes;
-mod memory;
-mod parallel;
+pub mod lanes;
+pub mod memory;
+pub mod parallel;
 pub mod rows;
 pub mod tile;
 

@@ -2,33 +2,11 @@
 
 use anyhow::Result;
 use candle_core::{DType, Tensor};
-use samesight_kernels::{
-    Epilogue, Heads, KeyValues, Rotation, attention_backward, rms_norm, rms_norm_backward, swiglu,
-    swiglu_backward,
-};
+use samesight_kernels::{Epilogue, Heads, KeyValues, Rotation, attention_backward, swiglu, swiglu_backward};
 
-use super::linear::{self, Gradient, Linear};
 use super::{DecoderConfig, Pass};
 use crate::checkpoint::Weights;
-
-pub(super) struct Norm {
-    weight: Tensor,
-    eps: f32,
-}
-
-impl Norm {
-    pub fn load(weights: &Weights, module: &str, width: usize, config: &DecoderConfig) -> Result<Self> {
-        Ok(Self { weight: weights.vector(&format!("{module}.weight"), width)?, eps: config.rms_norm_eps })
-    }
-
-    pub fn forward(&self, x: &Tensor, dtype: DType) -> Result<Tensor> {
-        Ok(rms_norm(x, &self.weight, self.eps, dtype)?)
-    }
-
-    pub fn backward(&self, x: &Tensor, grad: &Tensor) -> Result<Tensor> {
-        Ok(rms_norm_backward(x, &self.weight, self.eps, grad)?)
-    }
-}
+use crate::nn::{self, Gradients, Linear, Norm, Parameter};
 
 /// A norm over each query head and each key head, where the checkpoint has one.
 struct HeadNorms {
@@ -43,11 +21,11 @@ impl HeadNorms {
     fn map<const N: usize>(
         &self,
         inputs: [&Tensor; N],
-        map: impl Fn(&Norm, &[Tensor]) -> Result<Tensor>,
+        mut map: impl FnMut(&Norm, &[Tensor]) -> Result<Tensor>,
     ) -> Result<Tensor> {
         let Heads { queries, keys, dim } = self.heads;
         let last = inputs[N - 1];
-        let part = |norm: &Norm, first: usize, count: usize| {
+        let mut part = |norm: &Norm, first: usize, count: usize| {
             let by_head = inputs.map(|x| x.narrow(1, first * dim, count * dim)?.reshape(((), dim)));
             let by_head = by_head.into_iter().collect::<candle_core::Result<Vec<_>>>()?;
             anyhow::Ok(map(norm, &by_head)?.reshape(((), count * dim))?)
@@ -60,8 +38,8 @@ impl HeadNorms {
         self.map([qkv], |norm, parts| norm.forward(&parts[0], DType::F32))
     }
 
-    fn backward(&self, qkv: &Tensor, grad: &Tensor) -> Result<Tensor> {
-        self.map([qkv, grad], |norm, parts| norm.backward(&parts[0], &parts[1]))
+    fn backward(&self, qkv: &Tensor, grad: &Tensor, gradients: &mut Gradients) -> Result<Tensor> {
+        self.map([qkv, grad], |norm, parts| norm.backward(&parts[0], &parts[1], gradients))
     }
 }
 
@@ -72,11 +50,11 @@ pub(crate) struct Saved {
     rotated: Tensor,
     attended: Tensor,
     gate_up: Tensor,
-    projections: [linear::Saved; 4],
+    projections: [nn::Saved; 4],
 }
 
 pub(super) struct Layer {
-    input_layernorm: Norm,
+    pub input_layernorm: Norm,
     head_norms: Option<HeadNorms>,
     post_attention_layernorm: Norm,
     /// Query, key and value; output; gate and up; down.
@@ -90,7 +68,7 @@ impl Layer {
         let (heads, hidden, inner) = (config.heads(), config.hidden_size, config.intermediate_size);
         let (queries, keys) = (heads.queries * heads.dim, heads.keys * heads.dim);
         let name = |module: &str| format!("{}.layers.{index}.{module}", config.prefix);
-        let norm = |module: &str, width| Norm::load(weights, &name(module), width, config);
+        let norm = |module: &str, width| Norm::rms(weights, &name(module), width, config.rms_norm_eps);
         let linear = |modules: &[(&str, usize)], inputs| {
             Linear::load(
                 weights,
@@ -121,6 +99,26 @@ impl Layer {
         })
     }
 
+    pub fn parameters(&mut self) -> Vec<&mut dyn Parameter> {
+        let head_norms = self.head_norms.iter_mut().flat_map(|norms| [&mut norms.q_norm, &mut norms.k_norm]);
+        let norms =
+            [&mut self.input_layernorm, &mut self.post_attention_layernorm].into_iter().chain(head_norms);
+        norms
+            .flat_map(Norm::parameters)
+            .chain(self.projections.iter_mut().flat_map(Linear::parameters))
+            .collect()
+    }
+
+    /// The bytes that [`Saved`] holds for each token.
+    pub fn saved_bytes(&self) -> usize {
+        let [qkv_proj, o_proj, gate_up_proj, down_proj] =
+            self.projections.each_ref().map(|linear| linear.inputs);
+        let sums =
+            qkv_proj + gate_up_proj + self.heads.width() * (1 + usize::from(self.head_norms.is_some()));
+        let operands = qkv_proj + o_proj + gate_up_proj + 3 * down_proj;
+        sums * size_of::<f32>() + operands * self.dtype.size_in_bytes()
+    }
+
     /// `x: [rows, hidden]`, f32.
     pub fn forward(&self, x: Tensor, pass: &Pass, cache: &mut KeyValues) -> Result<(Tensor, Saved)> {
         let [qkv_proj, o_proj, gate_up_proj, down_proj] = &self.projections;
@@ -143,31 +141,30 @@ impl Layer {
         Ok((y, Saved { x, before_head_norms, rotated, attended, gate_up, projections }))
     }
 
-    /// Adds to the adapters' `gradients`, and returns that of `x`.
+    /// Adds to `gradients`, and returns that of `x`.
     pub fn backward(
         &self,
         saved: Saved,
         grad: Tensor,
         pass: &Pass,
         unturn: &Rotation,
-        gradients: &mut [Gradient; 4],
+        gradients: &mut Gradients,
     ) -> Result<Tensor> {
         let [qkv_proj, o_proj, gate_up_proj, down_proj] = &self.projections;
         let [saved_qkv, saved_o, saved_gate_up, saved_down] = saved.projections;
-        let [sum_qkv, sum_o, sum_gate_up, sum_down] = gradients;
 
-        let activated = down_proj.backward(saved_down, &grad, sum_down, self.dtype)?;
+        let activated = down_proj.backward(saved_down, &grad, gradients, self.dtype)?;
         let gate_up = swiglu_backward(&saved.gate_up, &activated)?;
-        let normed = gate_up_proj.backward(saved_gate_up, &gate_up, sum_gate_up, DType::F32)?;
-        let grad = (grad + self.post_attention_layernorm.backward(&saved.attended, &normed)?)?;
+        let normed = gate_up_proj.backward(saved_gate_up, &gate_up, gradients, DType::F32)?;
+        let grad = (grad + self.post_attention_layernorm.backward(&saved.attended, &normed, gradients)?)?;
 
-        let mixed = o_proj.backward(saved_o, &grad, sum_o, self.dtype)?;
+        let mixed = o_proj.backward(saved_o, &grad, gradients, self.dtype)?;
         let rotated = attention_backward(&saved.rotated, self.heads, &pass.visibility, &mixed)?;
         let mut qkv = unturn.apply(&rotated, self.heads)?;
         if let Some((norms, before)) = self.head_norms.as_ref().zip(saved.before_head_norms) {
-            qkv = norms.backward(&before, &qkv)?;
+            qkv = norms.backward(&before, &qkv, gradients)?;
         }
-        let normed = qkv_proj.backward(saved_qkv, &qkv, sum_qkv, DType::F32)?;
-        Ok((grad + self.input_layernorm.backward(&saved.x, &normed)?)?)
+        let normed = qkv_proj.backward(saved_qkv, &qkv, gradients, DType::F32)?;
+        Ok((grad + self.input_layernorm.backward(&saved.x, &normed, gradients)?)?)
     }
 }

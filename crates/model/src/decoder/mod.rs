@@ -1,21 +1,24 @@
 //! The one decoder, for every family and device. Biases, per-head norms and a tied head are used
 //! where the checkpoint has them.
 
+mod backward;
 mod config;
 mod layer;
-mod linear;
+mod vocabulary;
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use candle_core::{DType, Device, Tensor};
-use samesight_kernels::{Epilogue, KeyValues, Matrix, Rotation, Visibility, matmul};
+use samesight_kernels::{KeyValues, Rotation, Visibility};
 
 pub(crate) use self::config::{DecoderConfig, frequencies, rope_settings};
-use self::layer::{Layer, Norm, Saved};
-use self::linear::{Gradient, Linear, Weight};
-use crate::adapter::{Adapter, Parameters};
+use self::layer::Layer;
+pub(crate) use self::vocabulary::HEAD;
+use self::vocabulary::Vocabulary;
+use crate::adapter::Adapter;
 use crate::checkpoint::Weights;
+use crate::nn::{Linear, Norm, Parameter};
 use crate::prompt::{EncodedImage, Token};
 use crate::tree::Tree;
 
@@ -31,39 +34,48 @@ pub(crate) struct Pass {
 /// The keys and values of every layer.
 pub(crate) struct Cache(Vec<KeyValues>);
 
-/// The adapter's gradient so far, by layer and projection.
-pub(crate) struct Gradients(Vec<[Gradient; 4]>);
-
 pub(crate) struct Decoder {
     pub config: DecoderConfig,
-    embed_tokens: Tensor,
+    vocabulary: Vocabulary,
     layers: Vec<Layer>,
     norm: Norm,
-    lm_head: Weight,
     pub dtype: DType,
     pub device: Device,
 }
 
 impl Decoder {
     pub fn load(weights: &Weights, config: DecoderConfig) -> Result<Self> {
-        let dims = [config.vocab_size, config.hidden_size];
-        let embed_tokens = weights.tensor(&format!("{}.embed_tokens.weight", config.prefix), &dims)?;
-        let head = if weights.has("lm_head.weight") {
-            weights.tensor("lm_head.weight", &dims)?
-        } else {
-            embed_tokens.clone()
-        };
         Ok(Self {
-            embed_tokens,
+            vocabulary: Vocabulary::load(weights, &config)?,
             layers: (0..config.num_hidden_layers)
                 .map(|index| Layer::load(weights, &config, index))
                 .collect::<Result<_>>()?,
-            norm: Norm::load(weights, &format!("{}.norm", config.prefix), config.hidden_size, &config)?,
-            lm_head: Weight::new(Matrix::new(&head.t()?, weights.dtype)?),
+            norm: Norm::rms(
+                weights,
+                &format!("{}.norm", config.prefix),
+                config.hidden_size,
+                config.rms_norm_eps,
+            )?,
             dtype: weights.dtype,
             device: weights.device.clone(),
             config,
         })
+    }
+
+    pub fn parameters(&mut self) -> Vec<&mut dyn Parameter> {
+        let layers = self.layers.iter_mut().flat_map(Layer::parameters);
+        self.vocabulary.parameters().into_iter().chain(layers).chain(self.norm.parameters()).collect()
+    }
+
+    /// The weight of each layer's first norm, and of the last norm.
+    pub fn norm_weights(&self) -> impl Iterator<Item = &Tensor> {
+        let norms = self.layers.iter().map(|layer| &layer.input_layernorm).chain([&self.norm]);
+        norms.map(|norm| &norm.weight.values)
+    }
+
+    /// The bytes that one layer keeps of each token for its backward pass.
+    pub fn saved_bytes(&self) -> usize {
+        self.layers.first().map_or(0, Layer::saved_bytes)
     }
 
     fn projections(&self) -> impl Iterator<Item = &Linear> {
@@ -77,7 +89,7 @@ impl Decoder {
         })
     }
 
-    pub fn set_adapter(&mut self, adapter: &Adapter) -> Result<()> {
+    pub fn set_adapter(&mut self, adapter: Option<&Adapter>) -> Result<()> {
         self.layers
             .iter_mut()
             .flat_map(|layer| &mut layer.projections)
@@ -90,10 +102,6 @@ impl Decoder {
 
     fn new_key_values(&self) -> Result<KeyValues> {
         Ok(KeyValues::new(self.config.heads(), self.dtype, &self.device)?)
-    }
-
-    pub fn new_gradients(&self) -> Gradients {
-        Gradients(self.layers.iter().map(|_| Default::default()).collect())
     }
 
     /// A pass over a whole tree, whose rows are their own slots.
@@ -128,7 +136,11 @@ impl Decoder {
                 }
                 None => {
                     let ids = Tensor::from_iter(run.iter().map(|token| token.id), &self.device)?;
-                    self.embed_tokens.index_select(&ids, 0)?.unsqueeze(0)?.pad_with_zeros(0, 0, levels - 1)?
+                    self.vocabulary.embeddings.table.index_select(&ids, 0)?.unsqueeze(0)?.pad_with_zeros(
+                        0,
+                        0,
+                        levels - 1,
+                    )?
                 }
             };
             Ok(embedded.to_dtype(DType::F32)?)
@@ -140,17 +152,6 @@ impl Decoder {
     /// The last layer's output, `[rows, hidden]`, with keys and values left in `cache`.
     pub fn forward(&self, pass: &Pass, cache: &mut Cache) -> Result<Tensor> {
         self.through_layers(pass, |index, layer, x| Ok(layer.forward(x, pass, &mut cache.0[index])?.0))
-    }
-
-    /// As [`Self::forward`] for a [`Self::tree_pass`], keeping what the backward pass needs.
-    pub fn forward_saving(&self, pass: &Pass) -> Result<(Tensor, Vec<Saved>)> {
-        let (mut scratch, mut all_saved) = (self.new_key_values()?, Vec::new());
-        let hidden = self.through_layers(pass, |_, layer, x| {
-            let (y, saved) = layer.forward(x, pass, &mut scratch)?;
-            all_saved.push(saved);
-            Ok(y)
-        })?;
-        Ok((hidden, all_saved))
     }
 
     fn through_layers(
@@ -168,37 +169,8 @@ impl Decoder {
         Ok(x)
     }
 
-    /// Carries `grad`, of the last layer's output, down the layers and into `gradients`.
-    pub fn backward(
-        &self,
-        pass: &Pass,
-        saved: Vec<Saved>,
-        mut grad: Tensor,
-        gradients: &mut Gradients,
-    ) -> Result<()> {
-        let unturn = pass.rotation.inverse()?;
-        for ((layer, saved), sums) in self.layers.iter().zip(saved).zip(&mut gradients.0).rev() {
-            grad = layer.backward(saved, grad, pass, &unturn, sums)?;
-        }
-        Ok(())
-    }
-
-    pub fn name_gradients(&self, gradients: &Gradients) -> Result<Parameters> {
-        let mut named = Parameters::new();
-        for (linear, gradient) in self.projections().zip(gradients.0.iter().flatten()) {
-            linear.name_gradient(gradient, &mut named)?;
-        }
-        Ok(named)
-    }
-
     /// `[rows, vocabulary]`, f32, from some rows of the last layer's output.
     pub fn logits(&self, hidden: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
-        let normed = self.norm.forward(hidden, self.dtype)?;
-        Ok(matmul(&[(&normed, &self.lm_head.forward)], Epilogue { bias, ..Epilogue::F32 })?)
-    }
-
-    /// The gradient of `hidden`, given that of its logits.
-    pub fn logits_backward(&self, hidden: &Tensor, grad: &Tensor) -> Result<Tensor> {
-        self.norm.backward(hidden, &matmul(&[(grad, self.lm_head.backward()?)], Epilogue::F32)?)
+        self.vocabulary.logits(&self.norm.forward(hidden, self.dtype)?, bias)
     }
 }
