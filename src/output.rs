@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
@@ -46,4 +46,40 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// What is in `folder`; nothing where it does not exist.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>();
+    list().with_context(|| format!("cannot read the folder {}", folder.display()))
+}
+
+/// Removes a file or a whole folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let Ok(found) = fs::symlink_metadata(path) else { return Ok(()) };
+    if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+        .with_context(|| format!("cannot remove {}", path.display()))
+}
+
+/// Puts `folder` and all that is in it on disk.
+pub fn sync_tree(folder: &Path) -> Result<()> {
+    for entry in entries(folder)? {
+        if entry.is_dir() {
+            sync_tree(&entry)?;
+        } else {
+            File::options().write(true).open(entry)?.sync_all()?;
+        }
+    }
+    sync_folder(folder)
+}
+
+/// Puts the names in `folder` on disk, which makes a rename last. Only Unix can open a folder.
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    if cfg!(unix) {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(())
 }

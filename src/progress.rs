@@ -23,11 +23,18 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(label: &str, total: usize) -> Self {
+        Self::resumed(label, 0, total)
+    }
+
+    /// With work that was done earlier, and so says nothing about the speed.
+    pub fn resumed(label: &str, done: usize, total: usize) -> Self {
         let style = ProgressStyle::with_template("{prefix} {bar:24} {pos}/{len}, {eta} left {wide_msg}");
         let bar = ProgressBar::new(total as u64)
             .with_style(style.expect("the template is valid"))
             .with_prefix(label.to_owned())
+            .with_position(done as u64)
             .with_finish(ProgressFinish::AndClear);
+        bar.reset_eta();
         Self { bar, last_logged: Instant::now() }
     }
 

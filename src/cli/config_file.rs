@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::builder::Resettable::Reset;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 use toml::Value;
+
+use crate::train::CONFIG_FILE;
 
 const COMMAND: &str = "train";
 
@@ -19,23 +21,41 @@ pub fn expand(cli: Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString
         return Ok(arguments);
     };
     if let Some((given, command)) = matches.subcommand_matches(COMMAND).zip(cli.find_subcommand(COMMAND))
-        && let Some(path) = given.get_one::<PathBuf>("config")
+        && let Some(path) = file(given)
     {
-        let flags = flags(path, command, given).with_context(|| format!("in {}", path.display()))?;
+        let flags = flags(&path, command, given).with_context(|| format!("in {}", path.display()))?;
         arguments.splice(2..2, flags.into_iter().map(OsString::from));
     }
     Ok(arguments)
+}
+
+/// The file that was named, or the saved one of a run that is resumed without naming its data.
+fn file(given: &ArgMatches) -> Option<PathBuf> {
+    let is_bare_resume = is_given(given, "resume") && !is_given(given, "data");
+    let saved = given.get_one::<PathBuf>("out").filter(|_| is_bare_resume).map(|out| out.join(CONFIG_FILE));
+    given.get_one::<PathBuf>("config").cloned().or(saved.filter(|saved| saved.exists()))
+}
+
+fn is_given(given: &ArgMatches, id: &str) -> bool {
+    given.value_source(id) == Some(ValueSource::CommandLine)
+}
+
+/// Whether a flag sets `option`, or one that cannot go with it.
+fn is_overridden(option: &Arg, command: &Command, given: &ArgMatches) -> bool {
+    let excludes = |one: &Arg, other: &Arg| command.get_arg_conflicts_with(one).contains(&other);
+    let mut flags = command.get_arguments().filter(|flag| is_given(given, flag.get_id().as_str()));
+    flags.any(|flag| flag == option || excludes(flag, option) || excludes(option, flag))
 }
 
 fn flags(path: &Path, command: &Command, given: &ArgMatches) -> Result<Vec<String>> {
     let mut flags = Vec::new();
     for (key, value) in std::fs::read_to_string(path)?.parse::<toml::Table>()? {
         let name = key.replace('_', "-");
-        let is_named = |option: &&clap::Arg| option.get_long().unwrap_or(option.get_id().as_str()) == name;
+        let is_named = |option: &&Arg| option.get_long().unwrap_or(option.get_id().as_str()) == name;
         let Some(option) = command.get_arguments().find(is_named).filter(|_| name != "config") else {
             bail!("`{key}` is not an option; see `samesight {COMMAND} --help`");
         };
-        if given.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine) {
+        if is_overridden(option, command, given) {
             continue;
         }
         let is_switch = !option.get_action().takes_values();

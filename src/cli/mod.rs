@@ -28,6 +28,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::local::Worker;
 use crate::ranks;
+use crate::train::Stopped;
 
 /// Finds where a vision-language model contradicts itself, and trains that away.
 #[derive(Parser)]
@@ -123,7 +124,14 @@ fn run() -> Result<()> {
 
 /// What the ranks other than the leader do.
 fn work() -> Result<()> {
-    Worker::default().serve::<()>(None).map(drop)
+    let mut worker = Worker::default();
+    // Training is the one task that needs this rank's own arguments, which the leader has checked.
+    if let Some(()) = worker.serve(None)?
+        && let Command::Train(args) = Command::read()?
+    {
+        train::follow(&args, &mut worker)?;
+    }
+    Ok(())
 }
 
 /// Runs the command line.
@@ -138,6 +146,10 @@ fn report(error: anyhow::Error) -> u8 {
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
         usage.print().ok();
         return usage.exit_code() as u8;
+    }
+    if let Some(stopped) = error.downcast_ref::<Stopped>() {
+        eprintln!("{stopped}");
+        return 128 + stopped.signal as u8;
     }
     if is_closed_pipe(&error) {
         return 0;

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::eval::REPORT_FILE;
+use crate::local::Worker;
 use crate::report;
-use crate::train::{self, TrainConfig};
+use crate::train::{self, Existing, TrainConfig};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +18,9 @@ pub struct Args {
     /// Replace the run in --out
     #[arg(long)]
     overwrite: bool,
+    /// Go on from the checkpoint in --out, or start where there is none; alone, it takes the run's options
+    #[arg(long, conflicts_with = "overwrite")]
+    resume: bool,
     /// A TOML file whose keys are these options' names; a flag wins over the file
     #[arg(long = "config", id = "config", value_name = "F.toml")]
     _config: Option<PathBuf>,
@@ -24,8 +28,19 @@ pub struct Args {
     settings: TrainConfig,
 }
 
+pub fn follow(args: &Args, worker: &mut Worker) -> Result<()> {
+    train::save_on_signals()?;
+    train::follow(&args.settings, worker)
+}
+
 pub fn run(args: Args) -> Result<()> {
-    let outcome = train::train(&args.settings, &args.out, args.overwrite)?;
+    let existing = match (args.resume, args.overwrite) {
+        (true, _) => Existing::Resume,
+        (_, true) => Existing::Replace,
+        _ => Existing::Refuse,
+    };
+    train::save_on_signals()?;
+    let outcome = train::train(&args.settings, &args.out, existing)?;
     let mut stdout = io::stdout();
     if let Some(comparison) = &outcome.comparison {
         writeln!(stdout, "{}", report::comparison_text(comparison))?;

@@ -31,7 +31,7 @@ pub enum Relation {
     Cycle,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub question: String,
     /// At most 26.
@@ -46,7 +46,7 @@ pub struct Question {
     pub extra: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TextView {
     Inline(String),
     File(PathBuf),
@@ -76,7 +76,7 @@ pub struct Source {
 }
 
 /// Where a record was read from, for messages.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub file: PathBuf,
     /// Counted from 1; 0 where the file is the record.
@@ -92,7 +92,8 @@ impl fmt::Display for Origin {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Its serde form is what ranks exchange. Files are written by [`RecordWriter`](super::RecordWriter).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub id: String,
     pub images: Vec<ImageSource>,

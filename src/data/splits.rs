@@ -10,7 +10,6 @@ use regex::Regex;
 
 use super::layout::SAMPLE_ROWS;
 use super::{DataOptions, Dataset};
-use crate::progress;
 
 /// The value of `--split` that takes every split.
 const ALL: &str = "all";
@@ -60,13 +59,11 @@ pub fn choose<T>(
             }
             let (name, dataset) =
                 chosen.with_context(|| format!("{data} has the splits {listed}; choose one with --split"))?;
-            progress::note(&format!(
-                "Using the {name} split of {data} (it has {listed}; choose with --split)"
-            ));
+            eprintln!("Using the {name} split of {data} (it has {listed}; choose with --split)");
             Ok(dataset)
         }
         _ => {
-            progress::note(&format!("Using all splits of {data}: {listed}"));
+            eprintln!("Using all splits of {data}: {listed}");
             let parts = names.iter().map(|&name| Ok((Some(name.to_owned()), open(name)?)));
             Ok(Dataset::chain(parts.collect::<Result<_>>()?))
         }

@@ -41,6 +41,21 @@ fn state_file(out: &Path) -> PathBuf {
     out.with_added_extension("progress")
 }
 
+/// Whether a job wrote all of `out`.
+pub fn is_finished(out: &Path) -> bool {
+    out.exists() && !state_file(out).exists()
+}
+
+/// The error of a job that cannot go on from what its output holds.
+#[derive(Debug)]
+pub struct CannotContinue(String);
+
+impl std::fmt::Display for CannotContinue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}; choose another --out or pass --overwrite", self.0)
+    }
+}
+
 /// Fails if `out` is a finished file that the user did not ask to replace.
 pub fn check_output(out: &Path, overwrite: bool) -> Result<()> {
     output::refuse_existing(out, overwrite || state_file(out).exists())
@@ -102,9 +117,7 @@ impl Job<'_> {
 
     fn resume<C: DeserializeOwned>(&self, data: &Dataset, digest: &mut blake3::Hasher) -> Result<State<C>> {
         let state: State<C> = output::read_json(&state_file(self.out))?;
-        let refusal = |cause: &str| {
-            format!("{} was begun {cause}; choose another --out or pass --overwrite", self.out.display())
-        };
+        let refusal = |cause: &str| CannotContinue(format!("{} was begun {cause}", self.out.display()));
         ensure!(state.settings == self.settings, refusal("with another model or other options"));
         data.iter().take(state.records_done).try_for_each(|record| add_to_digest(digest, &record?))?;
         ensure!(digest.finalize().to_string() == state.data_digest, refusal("on other data"));

@@ -19,7 +19,7 @@ use samesight_model::{
 use serde::{Deserialize, Serialize};
 
 pub use self::device::Device;
-pub use self::provenance::{ADAPTER_FOLDER, Provenance};
+pub use self::provenance::{ADAPTER_FOLDER, MODEL_FOLDER, Provenance, WEIGHT_FOLDERS};
 pub use self::spread::{Spread, open_spread};
 pub use self::worker::Worker;
 use crate::data::ImageSource;

@@ -13,6 +13,9 @@ use crate::prompt::PromptStyle;
 
 /// A run's adapter, within its folder.
 pub const ADAPTER_FOLDER: &str = "adapter";
+/// The whole model of a run with `--full`, within its folder.
+pub const MODEL_FOLDER: &str = "model";
+pub const WEIGHT_FOLDERS: [&str; 2] = [ADAPTER_FOLDER, MODEL_FOLDER];
 const FILE: &str = "samesight.json";
 const FORMAT_VERSION: u32 = 1;
 

@@ -150,7 +150,9 @@ pub fn send(to: usize, message: &impl Serialize) -> Result<()> {
 
 /// Sends `message` from the leader to all the others.
 pub fn announce(message: &impl Serialize) -> Result<()> {
-    (1..size()).try_for_each(|to| send(to, message))
+    let Some(job) = JOB.get() else { return Ok(()) };
+    let bytes = rmp_serde::to_vec_named(message)?;
+    (1..size()).try_for_each(|to| job.send(to, &bytes))
 }
 
 /// Waits for the next message from another rank. `None` once that rank has left the job.

@@ -30,7 +30,7 @@ pub struct TrainingReport<'a> {
 }
 
 /// One prompt's rollouts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SampleGroup {
     pub step: usize,
     /// Empty for a text view.

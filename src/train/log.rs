@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::methods::Method;
 use super::step::Step;
@@ -98,21 +98,31 @@ pub fn sample_group(step: &Step) -> Option<SampleGroup> {
     })
 }
 
+/// What the watch keeps of a step.
+#[derive(Serialize, Deserialize)]
+struct Signs {
+    top_answer: String,
+    top_answer_share: f64,
+    unparsed: f64,
+    no_advantage_share: f64,
+}
+
 /// Notices a run that is collapsing or has stopped learning, once each.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Watch {
-    recent: VecDeque<LogLine>,
+    recent: VecDeque<Signs>,
     first_unparsed: Option<f64>,
     warned: [bool; 3],
 }
 
 impl Watch {
     pub fn observe(&mut self, line: &LogLine) -> Option<String> {
-        self.recent.push_back(line.clone());
+        let LogLine { top_answer, top_answer_share, unparsed, no_advantage_share, .. } = line.clone();
+        self.recent.push_back(Signs { top_answer, top_answer_share, unparsed, no_advantage_share });
         if self.recent.len() > WINDOW {
             self.recent.pop_front();
         }
-        let recently = |figure: &dyn Fn(&LogLine) -> f64| mean(self.recent.iter().map(figure));
+        let recently = |figure: &dyn Fn(&Signs) -> f64| mean(self.recent.iter().map(figure));
         let top_share =
             recently(&|past| if past.top_answer == line.top_answer { past.top_answer_share } else { 0.0 });
         let (unparsed, idle) = (recently(&|past| past.unparsed), recently(&|past| past.no_advantage_share));

@@ -1,16 +1,26 @@
 //! Training with GRPO. One loop serves every method; see [`methods`] to add one.
 
 pub(crate) mod advantage;
+mod checkpoint;
+mod course;
+mod crew;
 mod folder;
+mod journal;
 mod log;
+mod manifest;
 pub mod methods;
 mod optimizer;
 mod options;
 mod order;
 mod run;
+mod settings;
 mod step;
+mod stop;
 mod supply;
+mod trainer;
+mod transcript;
 mod validation;
+mod workshop;
 
 use std::path::Path;
 
@@ -18,10 +28,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use self::advantage::{Divisor, Scope};
+pub use self::folder::{CONFIG as CONFIG_FILE, Existing};
 pub use self::options::{MethodName, TrainOptions};
 pub use self::run::{Outcome, train_model};
+pub use self::stop::{Stopped, save_on_signals};
 use crate::data::{DataOptions, Dataset};
-use crate::local::{LocalModel, LocalOptions, Provenance};
+use crate::local::{self, LocalModel, LocalOptions, Provenance, Worker};
 
 /// All that decides a run. Its fields are the flags of `samesight train` and the keys of its
 /// config file.
@@ -45,14 +57,29 @@ pub struct TrainConfig {
     pub local: LocalOptions,
 }
 
+impl TrainConfig {
+    /// The model, and this config with what it leaves open taken from that model's own run.
+    fn open_model(&self) -> Result<(LocalModel, Self)> {
+        let mut config = self.clone();
+        config.options.style = Provenance::style(&self.model, &self.options.style)?;
+        Ok((LocalModel::open(&self.model, self.image_size, &self.local)?, config))
+    }
+}
+
 /// Opens the data and the model, checks both, and trains into `out`.
-pub fn train(config: &TrainConfig, out: &Path, overwrite: bool) -> Result<Outcome> {
+pub fn train(config: &TrainConfig, out: &Path, existing: Existing) -> Result<Outcome> {
     config.options.check()?;
     let validation = config.options.validation.as_deref().unwrap_or_default();
-    folder::check(out, overwrite, &[&config.data.data, Path::new(&config.model), Path::new(validation)])?;
+    folder::check(out, existing, &[&config.data.data, Path::new(&config.model), Path::new(validation)])?;
     let data = Dataset::open(&config.data, &["train"])?;
-    let mut config = config.clone();
-    config.options.style = Provenance::style(&config.model, &config.options.style)?;
-    let mut policy = LocalModel::open(&config.model, config.image_size, &config.local)?;
-    train_model(&mut policy, &data, &*config.options.build_method(), &config, out)
+    local::fetch_for_workers(&config.model)?;
+    Worker::hand_all(&())?;
+    let (mut policy, config) = config.open_model()?;
+    run::run(&mut policy, &data, &*config.options.build_method(), &config, (out, existing))
+}
+
+/// A worker's part in [`train`], from where the leader first hands it a task.
+pub fn follow(config: &TrainConfig, worker: &mut Worker) -> Result<()> {
+    let (mut policy, config) = config.open_model()?;
+    crew::follow(worker, &mut policy, &*config.options.build_method(), &config.options)
 }

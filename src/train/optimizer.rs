@@ -12,8 +12,8 @@ const EPSILON: f64 = 1e-8;
 pub struct AdamW {
     weight_decay: f64,
     max_grad_norm: f64,
-    steps: i32,
-    moments: BTreeMap<String, (Tensor, Tensor)>,
+    pub steps: i32,
+    pub moments: BTreeMap<String, (Tensor, Tensor)>,
 }
 
 impl AdamW {

@@ -85,11 +85,14 @@ pub struct TrainOptions {
     /// Decides the held-out images, the order of records, the adapter's start and the rollouts
     #[arg(long, value_name = "S", default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     pub seed: u64,
+    /// Steps between checkpoints, which --resume goes on from [default: as --validate-every]
+    #[arg(long, value_name = "N", value_parser = count(1..=100_000_000))]
+    pub save_every: Option<usize>,
 
     /// Data to validate on, or `none` [default: a tenth of the images, held out]
-    #[arg(long, value_name = "DATA|none", help_heading = "Validation")]
+    #[arg(long, value_name = "DATA|none", value_hint = clap::ValueHint::AnyPath, help_heading = "Validation")]
     pub validation: Option<String>,
-    /// Steps between validations; the best one's adapter is saved, or without validation the latest
+    /// Steps between validations; the best one's weights are kept
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = count(1..=100_000_000), help_heading = "Validation")]
     pub validate_every: usize,
     /// Stop after this many validations in a row below the best; 0 never stops early [default: 4]
@@ -143,6 +146,15 @@ impl TrainOptions {
 
     pub fn patience(&self) -> usize {
         self.patience.unwrap_or(PATIENCE)
+    }
+
+    pub fn save_every(&self) -> usize {
+        self.save_every.unwrap_or(self.validate_every)
+    }
+
+    /// Where a run keeps the weights to use, within its folder.
+    pub fn weights_folder(&self) -> &'static str {
+        crate::local::ADAPTER_FOLDER
     }
 
     pub fn group(&self) -> usize {

@@ -54,13 +54,21 @@ impl Order {
     }
 
     pub fn batch(&mut self, size: usize) -> Result<Vec<Record>> {
-        let draw = |_| {
-            let [disagreeing, agreeing] = &mut self.pools;
-            let due = self.disagree_share * (disagreeing.drawn + agreeing.drawn + 1) as f64;
-            let pool = if (disagreeing.drawn as f64) < due.round() { disagreeing } else { agreeing };
-            self.data.get(pool.draw())
-        };
-        (0..size).map(draw).collect()
+        let indices: Vec<_> = (0..size).map(|_| self.draw()).collect();
+        indices.into_iter().map(|index| self.data.get(index)).collect()
+    }
+
+    /// Goes past `count` records without reading them.
+    pub fn skip(&mut self, count: usize) {
+        for _ in 0..count {
+            self.draw();
+        }
+    }
+
+    fn draw(&mut self) -> usize {
+        let [disagreeing, agreeing] = &mut self.pools;
+        let due = self.disagree_share * (disagreeing.drawn + agreeing.drawn + 1) as f64;
+        if (disagreeing.drawn as f64) < due.round() { disagreeing.draw() } else { agreeing.draw() }
     }
 }
 

@@ -1,32 +1,27 @@
-//! A run from start to end: check, validate, step, keep the best, report.
+//! A run from start to end: check, take up the folder, step, keep the best, report.
 
-use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
+use anyhow::{Result, ensure};
 
-use super::folder::{self, RunFolder};
-use super::log::{self, LogLine, Watch};
+use super::TrainConfig;
+use super::checkpoint::{self, State};
+use super::course::Course;
+use super::crew::{Crew, Transfer};
+use super::folder::{self, Existing, RunFolder};
+use super::journal::Journal;
+use super::manifest::Manifest;
 use super::methods::Method;
-use super::optimizer::AdamW;
-use super::step::Trainer;
+use super::settings::Settings;
 use super::supply::Supply;
-use super::validation::{Best, Validation};
-use super::{TrainConfig, TrainOptions};
-use crate::data::{Dataset, Record};
-use crate::eval::{self, Comparison};
+use super::transcript::Transcript;
+use crate::data::Dataset;
+use crate::eval::{self, Comparison, Evaluation};
 use crate::local::{LocalModel, Provenance};
-use crate::progress::Progress;
-use crate::report::{self, SampleGroup, TrainingReport};
-use crate::seed;
-
-const DEFAULT_RANK: usize = 16;
-const SAMPLE_GROUPS: usize = 60;
+use crate::report::{self, TrainingReport};
 
 pub struct Outcome {
-    /// The steps that were taken.
+    /// The steps that were taken, those before a resumption included.
     pub steps: usize,
     /// That the run collapsed or stopped early, and which step was kept.
     pub notes: Vec<String>,
@@ -34,7 +29,7 @@ pub struct Outcome {
     pub comparison: Option<Comparison>,
 }
 
-/// Trains `policy` with `method`, replacing any run in `out`, and leaves it with the kept adapter.
+/// Trains `policy` with `method`, replacing any run in `out`, and leaves it with the kept weights.
 pub fn train_model(
     policy: &mut LocalModel,
     data: &Dataset,
@@ -42,156 +37,107 @@ pub fn train_model(
     config: &TrainConfig,
     out: &Path,
 ) -> Result<Outcome> {
+    run(policy, data, method, config, (out, Existing::Replace))
+}
+
+pub(super) fn run(
+    policy: &mut LocalModel,
+    data: &Dataset,
+    method: &dyn Method,
+    config: &TrainConfig,
+    (out, existing): (&Path, Existing),
+) -> Result<Outcome> {
     let options = &config.options;
-    let mut supply = Supply::new(data, method, policy, (options, &config.local), out.join(folder::CYCLES))?;
+    let mut supply = Supply::new(data, method, policy, (options, &config.local))?;
     let held_out = supply.hold_out(&config.data, policy)?;
-    attach_adapter(policy, options)?;
-    let settings = resolved(config, policy)?;
-    let folder = RunFolder::create(out, &settings)?;
+    let mut crew = Crew::new(policy, method, options)?;
+    let settings = Settings::new(config, policy)?;
+    let manifest = Manifest::new(&config.model, &settings.resolved, supply.source(), held_out.as_ref())?;
 
+    let folder = RunFolder::claim(out, existing)?;
+    if existing != Existing::Resume || !folder.holds(&manifest)? {
+        // An earlier run goes only once this one is known to have something to train on.
+        supply.keep_cycles_in(folder.stage(&manifest)?);
+        supply.start_round(0, policy)?;
+        folder.replace()?;
+    }
+    let saved = checkpoint::latest(out)?;
+    let state = saved.as_deref().map_or_else(|| Ok(first_state(policy)), checkpoint::read)?;
+    ensure!(
+        state.step <= options.steps,
+        "{} has taken {} steps, so --steps {} is too few",
+        out.display(),
+        state.step,
+        options.steps
+    );
+    folder.describe(&manifest, &settings.config_file()?)?;
+    supply.keep_cycles_in(out.join(folder::CYCLES));
+    supply.take_up(state.round_start, state.step, policy)?;
+
+    // Until the checkpoint is restored, the policy is still the model that the run began with.
     let validation = held_out.map(|held_out| supply.validation(held_out, policy)).transpose()?.flatten();
-    let before = validation
-        .as_ref()
-        .map(|validation| validation.report(policy, &out.join(folder::BEFORE)))
-        .transpose()?;
-
-    let seen = policy.provenance.take().map(|earlier| earlier.training_images).unwrap_or_default();
-    policy.provenance = Some(Provenance::new(policy.model.image_size(), options.style.clone(), seen));
+    let before =
+        validation.as_ref().map(|on| on.report(policy, &Transcript::default(), &out.join(folder::BEFORE)));
+    let before = before.transpose()?;
+    if let Some(saved) = &saved {
+        eprintln!("Resuming {} after step {}", out.display(), state.step);
+        checkpoint::settle(out, saved)?;
+        crew.transfer(policy, Transfer::RestoreState, saved)?;
+    }
     policy.name = out.display().to_string();
-    let mut run = Run { options, method, folder, validation, notes: Vec::new(), samples: Vec::new() };
-    let steps = run.take_steps(policy, supply)?;
 
-    let after = run
-        .validation
-        .as_ref()
-        .map(|validation| validation.report(policy, &out.join(folder::AFTER)))
-        .transpose()?;
+    let (journal, best_replies) = (Journal::open(out, state.step)?, Transcript::default());
+    let mut course = Course { options, method, out, crew, supply, validation, journal, state, best_replies };
+    if !course.is_over() {
+        folder.reopen()?;
+        course.take_steps(policy)?;
+    }
+    conclude(course, policy, before, (&config.model, &settings))
+}
+
+/// A model that samesight trained before has seen that run's images too.
+fn first_state(policy: &LocalModel) -> State {
+    let seen = policy.provenance.iter().flat_map(|earlier| earlier.training_images.iter().cloned());
+    State { training_images: seen.collect(), ..State::default() }
+}
+
+/// Gives `policy` the kept weights, and writes `after/` and the report.
+fn conclude(
+    course: Course,
+    policy: &mut LocalModel,
+    before: Option<Evaluation>,
+    (model, settings): (&str, &Settings),
+) -> Result<Outcome> {
+    let Course { options, out, mut crew, validation, state, best_replies, .. } = course;
+    let State { step: steps, best, warnings: mut notes, samples, .. } = state;
+    let weights = out.join(options.weights_folder());
+    policy.provenance = Provenance::of(&weights.to_string_lossy())?;
+    if best.has_score() {
+        if best.step != steps {
+            crew.transfer(policy, Transfer::RestoreWeights, &weights)?;
+        }
+        let stopped =
+            if steps < options.steps { format!("Stopped early, at step {steps}. ") } else { String::new() };
+        notes.push(format!(
+            "{stopped}Kept step {}, the best in validation. That choice flatters the validation scores; report those of a separate test set.",
+            best.step
+        ));
+    }
+
+    let after =
+        validation.map(|on| on.report(policy, &best_replies, &out.join(folder::AFTER))).transpose()?;
     let comparison = before
         .zip(after)
         .map(|(before, after)| eval::compare(&[("before", &before), ("after", &after)]))
         .transpose()?;
+    let method = settings.resolved["method"].as_str().unwrap_or_default();
     let page = TrainingReport {
-        title: format!(
-            "{} trained with --method {}",
-            config.model,
-            settings["method"].as_str().unwrap_or_default()
-        ),
-        notes: run.notes,
-        settings: serde_json::to_value(&settings)?,
-        samples: run.samples,
+        title: format!("{model} trained with --method {method}"),
+        notes,
+        settings: serde_json::to_value(&settings.resolved)?,
+        samples,
         comparison: comparison.as_ref(),
     };
     report::training_page(out, &page)?;
     Ok(Outcome { steps, notes: page.notes, comparison })
-}
-
-/// Starts a new adapter, unless the model comes with one to go on training.
-fn attach_adapter(policy: &mut LocalModel, options: &TrainOptions) -> Result<()> {
-    if let Some(adapter) = policy.model.adapter() {
-        let (rank, alpha) = (adapter.rank(), adapter.alpha());
-        ensure!(
-            options.lora_rank.is_none_or(|given| given == rank)
-                && options.lora_alpha.is_none_or(|given| given == alpha),
-            "{} has an adapter of rank {rank} and alpha {alpha}, which this run would continue; for another, export it first",
-            policy.name
-        );
-        return Ok(());
-    }
-    let rank = options.lora_rank.unwrap_or(DEFAULT_RANK);
-    let alpha = options.lora_alpha.unwrap_or(2.0 * rank as f64);
-    policy.model.set_adapter(policy.model.new_adapter(
-        rank,
-        alpha,
-        seed::derive(options.seed, "adapter", &[]),
-    )?)
-}
-
-/// The config as it is saved: with what the model decided filled in, and paths that hold anywhere.
-fn resolved(config: &TrainConfig, policy: &LocalModel) -> Result<toml::Table> {
-    let (mut config, adapter) = (config.clone(), policy.model.adapter().context("the model has no adapter")?);
-    (config.image_size, config.local.dtype) = (policy.model.image_size(), Some(policy.precision()));
-    (config.options.lora_rank, config.options.lora_alpha) = (Some(adapter.rank()), Some(adapter.alpha()));
-    (config.options.advantage, config.options.group) =
-        (Some(config.options.scope()), Some(config.options.group()));
-    let mut table = toml::Table::try_from(&config)?;
-    for key in ["data", "model", "validation", "image-dir", "cache-dir", "writer"] {
-        if let Some(toml::Value::String(path)) = table.get_mut(key)
-            && Path::new(path).exists()
-        {
-            *path = std::path::absolute(&*path)?.display().to_string();
-        }
-    }
-    Ok(table)
-}
-
-struct Run<'a> {
-    options: &'a TrainOptions,
-    method: &'a dyn Method,
-    folder: RunFolder,
-    validation: Option<Validation>,
-    notes: Vec<String>,
-    samples: Vec<SampleGroup>,
-}
-
-impl Run<'_> {
-    fn take_steps(&mut self, policy: &mut LocalModel, mut supply: Supply) -> Result<usize> {
-        let options = self.options;
-        let optimizer = AdamW::new(options.weight_decay, options.max_grad_norm);
-        let mut trainer = Trainer { options, method: self.method, optimizer };
-        let mut progress = Progress::new("Training", options.steps);
-        let (mut watch, mut best, mut kept, mut taken) = (Watch::default(), Best::default(), None, 0);
-
-        while taken < options.steps && !best.has_lost(options.patience()) {
-            taken += 1;
-            progress.paused(|| supply.prepare(taken, policy))?;
-            let started = Instant::now();
-            let step = trainer.step(policy, taken, supply.batch()?)?;
-            remember_images(policy, &step.records)?;
-            let mut line = LogLine::new(&step, self.method, started.elapsed().as_secs_f64());
-
-            let is_due = taken % options.validate_every == 0 || taken == options.steps;
-            if let Some(validation) = self.validation.as_ref().filter(|_| is_due) {
-                let (name, score) = progress.paused(|| validation.score(policy))?;
-                line.validation = Some(score);
-                if best.offer(taken, score) {
-                    self.folder.save_adapter(policy)?;
-                    kept = policy.model.adapter().cloned();
-                }
-                progress.note(&format!(
-                    "Step {taken}: validation {:.1} ({name}); best at step {}",
-                    100.0 * score,
-                    best.step
-                ));
-            }
-            if is_due && self.validation.is_none() {
-                self.folder.save_adapter(policy)?;
-            }
-            self.folder.log(&line)?;
-            self.notes.extend(watch.observe(&line).inspect(|warning| progress.note(warning)));
-            self.samples.extend(
-                log::sample_group(&step).filter(|_| (taken - 1) % options.steps.div_ceil(SAMPLE_GROUPS) == 0),
-            );
-            progress.status(format!("reward {:.2}", line.reward));
-            progress.advance(1);
-        }
-
-        let Some(kept) = kept else { return Ok(taken) };
-        let stopped =
-            if taken < options.steps { format!("Stopped early, at step {taken}. ") } else { String::new() };
-        self.notes.push(format!(
-            "{stopped}Kept step {}, the best in validation. That choice flatters the validation scores; report those of a separate test set.",
-            best.step
-        ));
-        policy.model.set_adapter(kept).map(|()| taken)
-    }
-}
-
-fn remember_images(policy: &mut LocalModel, records: &[Record]) -> Result<()> {
-    let images = records.par_iter().flat_map(|record| &record.images);
-    let digests = images.map(|image| image.digest()).collect::<Result<BTreeSet<_>>>()?;
-    policy
-        .provenance
-        .iter_mut()
-        .for_each(|provenance| provenance.training_images.extend(digests.iter().cloned()));
-    Ok(())
 }

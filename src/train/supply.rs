@@ -2,61 +2,22 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rand::seq::SliceRandom;
+use rayon::prelude::*;
 
 use super::methods::Method;
 use super::order::Order;
 use super::step::asks;
 use super::validation::{self, Validation};
+use super::workshop::Workshop;
 use super::{MethodName, TrainOptions};
 use crate::data::{DataOptions, Dataset, Record, Relation};
 use crate::eval;
-use crate::generate::cycles::{CycleOptions, Maker};
-use crate::generate::describe::{DescribeOptions, describe};
+use crate::generate::cycles::CycleOptions;
 use crate::local::{LocalModel, LocalOptions};
 use crate::respond::Responder;
 use crate::seed;
-
-/// Makes the cycles of a run that was given plain records, and keeps them in the run's folder.
-struct Workshop<'a> {
-    options: &'a TrainOptions,
-    writer: Option<Box<dyn Responder + Sync>>,
-    folder: PathBuf,
-}
-
-impl Workshop<'_> {
-    fn maker<'a>(&'a self, policy: &'a LocalModel, round: usize) -> Maker<'a> {
-        let (options, writer) = (self.options, self.writer.as_deref());
-        let seed = seed::derive(options.seed, "cycles", &[round as u64]);
-        Maker { model: policy, writer, options: &options.cycles, style: &options.style, seed }
-    }
-
-    /// `data` with a text view for every image, written by the writer or else by the policy.
-    fn described(&self, data: Dataset, policy: &LocalModel, name: &str) -> Result<Dataset> {
-        let options = DescribeOptions::default();
-        if !data.iter().any(|record| record.is_ok_and(|record| options.applies_to(&record))) {
-            return Ok(data);
-        }
-        let path = self.folder.join(format!("{name}-described.jsonl"));
-        eprintln!("{}", describe(&data, self.writer.as_deref().unwrap_or(policy), &options, &path, true)?);
-        Dataset::open(&DataOptions::new(path), &[])
-    }
-
-    /// `None` where no question passed the filters.
-    fn cycles(
-        &self,
-        data: &Dataset,
-        policy: &LocalModel,
-        name: &str,
-        round: usize,
-    ) -> Result<Option<Dataset>> {
-        let path = self.folder.join(format!("{name}.jsonl"));
-        let counts = self.maker(policy, round).make(data, &path, true)?;
-        eprintln!("{counts}");
-        (counts.cycles > 0).then(|| Dataset::open(&DataOptions::new(path), &[])).transpose()
-    }
-}
 
 pub struct Supply<'a> {
     options: &'a TrainOptions,
@@ -73,13 +34,12 @@ impl<'a> Supply<'a> {
         method: &'a dyn Method,
         policy: &LocalModel,
         (options, local): (&'a TrainOptions, &LocalOptions),
-        folder: PathBuf,
     ) -> Result<Self> {
         let mut workshop = None;
         let source = if options.method == MethodName::Cycle && data.get(0)?.relation != Relation::Cycle {
             let writer = options.cycles.open_writer(policy.model.image_size(), local)?;
-            let workshop = workshop.insert(Workshop { options, writer, folder });
-            data.checked(|record| workshop.maker(policy, 0).check(record))?
+            let workshop = workshop.insert(Workshop { options, writer, folder: PathBuf::new() });
+            data.checked(|record| workshop.check(record, policy))?
         } else {
             let making = CycleOptions { backward: Vec::new(), ..options.cycles.clone() };
             ensure!(
@@ -97,7 +57,7 @@ impl<'a> Supply<'a> {
         (self.source, held_out) = validation::split(&self.source, reading, self.options)?;
         let asking = validation::asking(self.options);
         let check = |record: &Record| match &self.workshop {
-            Some(workshop) if record.relation != Relation::Cycle => workshop.maker(policy, 0).check(record),
+            Some(workshop) if record.relation != Relation::Cycle => workshop.check(record, policy),
             _ => eval::check_prompts(record, policy, &asking),
         };
         held_out.map(|held_out| held_out.checked(check)).transpose()
@@ -121,67 +81,96 @@ impl<'a> Supply<'a> {
         reported.map(|reported| Validation::new(reported, cycles, self.options)).transpose()
     }
 
-    /// Starts a new round of records where one is due before `step`, counted from 1.
-    pub fn prepare(&mut self, step: usize, policy: &LocalModel) -> Result<()> {
-        let period = self.options.refresh_every.unwrap_or(self.options.steps).min(self.options.steps);
-        if (step - 1).is_multiple_of(period)
-            && let Some(records) = self.records_for((step - 1) / period, period, policy)?
-        {
-            let seed = seed::derive(self.options.seed, "round", &[step as u64]);
-            let mut order = Order::new(records.clone(), self.options.disagree_share, seed);
-            // Views that no longer disagree are the goal, and no reason to end a run under way.
-            if let Some(unmet) = order.as_ref().err().filter(|_| step > 1) {
-                eprintln!("{unmet}; this round takes the records as they come.");
-                order = Order::new(records, None, seed);
-            }
-            self.order = Some(order?);
+    /// The records to train on, or to make cycles from.
+    pub fn source(&self) -> &Dataset {
+        &self.source
+    }
+
+    /// Cycles that are already in `folder` are used as they are.
+    pub fn keep_cycles_in(&mut self, folder: PathBuf) {
+        if let Some(workshop) = &mut self.workshop {
+            workshop.folder = folder;
         }
-        Ok(())
+    }
+
+    /// Whether new cycles are due once `taken` steps are done.
+    pub fn is_refreshed_after(&self, taken: usize) -> bool {
+        taken > 0 && self.options.refresh_every.is_some_and(|period| taken.is_multiple_of(period))
+    }
+
+    /// Starts the round of records that follows `taken` steps. False where a later round has
+    /// nothing to ask; the run then goes on with the one before.
+    pub fn start_round(&mut self, taken: usize, policy: &LocalModel) -> Result<bool> {
+        let Some(records) = self.records_after(taken, policy)? else {
+            ensure!(
+                taken > 0,
+                "no cycle is left for the chosen paths and filters; give more data or a stronger --writer, or pass --no-filter"
+            );
+            return Ok(false);
+        };
+        let seed = seed::derive(self.options.seed, "round", &[taken as u64 + 1]);
+        let mut order = Order::new(records.clone(), self.options.disagree_share, seed);
+        // Views that no longer disagree are the goal, and no reason to end a run under way.
+        if let Some(unmet) = order.as_ref().err().filter(|_| taken > 0) {
+            eprintln!("{unmet}; this round takes the records as they come.");
+            order = Order::new(records, None, seed);
+        }
+        self.order = Some(order?);
+        Ok(true)
+    }
+
+    /// Goes to where a run stands after `taken` steps, in a round that began after `round_start`.
+    pub fn take_up(&mut self, round_start: usize, taken: usize, policy: &LocalModel) -> Result<()> {
+        if let Some(workshop) = self.workshop.as_ref().filter(|_| taken > 0) {
+            let path = workshop.file(&round_name(round_start));
+            ensure!(path.exists(), "the run was training on {}, which is gone", path.display());
+        }
+        self.start_round(round_start, policy)?;
+        let drawn = (taken - round_start) * self.options.batch;
+        self.order().map(|order| order.skip(drawn))
     }
 
     pub fn batch(&mut self) -> Result<Vec<Record>> {
-        let Some(order) = &mut self.order else {
-            anyhow::bail!(
-                "no cycle is left for the chosen paths and filters; give more data or a stronger --writer, or pass --no-filter"
-            );
-        };
-        order.batch(self.options.batch)
+        let size = self.options.batch;
+        self.order()?.batch(size)
     }
 
-    /// `None` where nothing is left to ask; the run then goes on with the round before.
-    fn records_for(&self, round: usize, steps: usize, policy: &LocalModel) -> Result<Option<Dataset>> {
+    fn order(&mut self) -> Result<&mut Order> {
+        self.order.as_mut().context("no round of records has begun")
+    }
+
+    fn records_after(&self, taken: usize, policy: &LocalModel) -> Result<Option<Dataset>> {
         let records = match &self.workshop {
-            Some(workshop) => self.made_for(workshop, round, steps, policy)?,
+            Some(workshop) => self.made_after(workshop, taken, policy)?,
             None => Some(self.source.clone()),
         };
         let Some(records) = records else { return Ok(None) };
         let is_asked = |&index: &usize| {
             records.get(index).is_ok_and(|record| !asks(&record, self.method, self.options).is_empty())
         };
-        let asked: Vec<usize> = (0..records.len()).filter(is_asked).collect();
+        let asked: Vec<usize> = (0..records.len()).into_par_iter().filter(is_asked).collect();
         Ok((!asked.is_empty()).then(|| records.select(&asked)))
     }
 
     /// Cycles are made from only as many records as the round's steps can use.
-    fn made_for(
-        &self,
-        workshop: &Workshop,
-        round: usize,
-        steps: usize,
-        policy: &LocalModel,
-    ) -> Result<Option<Dataset>> {
+    fn made_after(&self, workshop: &Workshop, taken: usize, policy: &LocalModel) -> Result<Option<Dataset>> {
+        let steps = self.options.refresh_every.unwrap_or(self.options.steps).min(self.options.steps);
         let mut indices: Vec<usize> = (0..self.source.len()).collect();
         indices.shuffle(&mut seed::rng(self.options.seed, "cycle sources", &[]));
-        let count = indices.len().min(steps * self.options.batch);
+        let (round, count) = (taken / steps, indices.len().min(steps * self.options.batch));
         let mut indices: Vec<usize> =
             indices.iter().copied().cycle().skip(round * count % indices.len()).take(count).collect();
         // In the data's order, records about one image are neighbours and share their work.
         indices.sort_unstable();
 
-        let name = format!("step-{}", round * steps);
+        let name = round_name(taken);
         let described = workshop.described(self.source.select(&indices), policy, &name)?;
         workshop.cycles(&described, policy, &name, round)
     }
+}
+
+fn round_name(taken: usize) -> String {
+    format!("step-{taken}")
 }
 
 fn check(record: &Record, method: &dyn Method, policy: &LocalModel, options: &TrainOptions) -> Result<()> {

@@ -3,12 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
+use super::transcript::{Transcribed, Transcript};
 use super::{MethodName, TrainOptions};
 use crate::data::{DataOptions, Dataset};
 use crate::eval::{self, EvalOptions, Evaluation};
-use crate::local::LocalModel;
+use crate::local::{LocalModel, Spread};
 
+/// The value of `--validation` that turns it off.
+pub const NONE: &str = "none";
 const HELD_OUT_SHARE: f64 = 0.1;
 /// Beyond about this many, more held-out records cost more time than they add in precision.
 const HELD_OUT_RECORDS: f64 = 500.0;
@@ -20,7 +24,7 @@ pub fn split(
     options: &TrainOptions,
 ) -> Result<(Dataset, Option<Dataset>)> {
     match options.validation.as_deref() {
-        Some("none") => Ok((data.clone(), None)),
+        Some(NONE) => Ok((data.clone(), None)),
         Some(path) => {
             // Columns and image folders are those of the training data; the split and the limit are not.
             let reading = DataOptions { data: path.into(), split: None, limit: None, ..reading.clone() };
@@ -83,15 +87,20 @@ impl Validation {
         })
     }
 
-    pub fn report(&self, policy: &LocalModel, out: &Path) -> Result<Evaluation> {
-        eval::evaluate(&self.reported, policy, &self.options, Some(out))
+    /// The evaluation in `out`, which is made unless an earlier part of the run finished it.
+    pub fn report(&self, policy: &LocalModel, transcript: &Transcript, out: &Path) -> Result<Evaluation> {
+        if out.join(eval::REPORT_FILE).exists() {
+            return Evaluation::load(out);
+        }
+        let model = Transcribed { model: &Spread::policy(policy), transcript };
+        eval::evaluate(&self.reported, &model, &self.options, Some(out))
     }
 
-    /// The score's name, and its value; higher is better.
-    pub fn score(&self, policy: &LocalModel) -> Result<(&'static str, f64)> {
-        let metrics =
-            eval::evaluate(self.selecting.as_ref().unwrap_or(&self.reported), policy, &self.options, None)?
-                .metrics;
+    /// The score's name, and its value; higher is better. The replies go into `transcript`.
+    pub fn score(&self, policy: &LocalModel, transcript: &Transcript) -> Result<(&'static str, f64)> {
+        let model = Transcribed { model: &Spread::policy(policy), transcript };
+        let data = self.selecting.as_ref().unwrap_or(&self.reported);
+        let metrics = eval::evaluate(data, &model, &self.options, None)?.metrics;
         let score = |&(name, sign): &(&'static str, f64)| {
             Some((name, metrics.get(name)?.value * sign + f64::from(sign < 0.0)))
         };
@@ -110,7 +119,7 @@ fn candidates_as_labels(cycles: &Dataset) -> Result<Dataset> {
 }
 
 /// The best validation so far, and how many have come since.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Best {
     pub step: usize,
     score: Option<f64>,
@@ -127,6 +136,10 @@ impl Best {
             self.since += 1;
         }
         is_best
+    }
+
+    pub fn has_score(&self) -> bool {
+        self.score.is_some()
     }
 
     pub fn has_lost(&self, patience: usize) -> bool {

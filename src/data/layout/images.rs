@@ -11,7 +11,6 @@ use crate::data::dataset::Records;
 use crate::data::paths::extension;
 use crate::data::text::read_table;
 use crate::data::{DataOptions, Dataset, ImageSource, Origin, Record, TextView, splits};
-use crate::progress;
 
 const IMAGE_EXTENSIONS: [&str; 9] = ["png", "jpg", "jpeg", "jfif", "webp", "gif", "bmp", "tif", "tiff"];
 /// Of several beside one image, the earlier is its text view.
@@ -73,10 +72,9 @@ pub fn open(root: &Path, files: &[PathBuf], options: &DataOptions, preferred: &[
             root.display()
         ),
         (false, 0) => {}
-        (false, count) => progress::note(&format!(
-            "Not using {count} of {} files, being no image or text view: {list}",
-            files.len()
-        )),
+        (false, count) => {
+            eprintln!("Not using {count} of {} files, being no image or text view: {list}", files.len())
+        }
     }
 
     let open = |shown: &Vec<(&PathBuf, Content)>| {

@@ -2,15 +2,18 @@
 
 mod bad_input;
 mod label_free;
+mod surviving;
 mod whole_loop;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use image::{Rgb, RgbImage};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+const BINARY: &str = env!("CARGO_BIN_EXE_samesight");
 const TINY_MODEL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/crates/model/tests/fixtures/llama/model");
 
 /// A folder with `data.jsonl`: twelve red or blue images, each with a text view and a pair.
@@ -56,12 +59,17 @@ impl Project {
     }
 
     fn weights(&self, run: &str) -> Vec<u8> {
-        fs::read(self.path(run).join("adapter/adapter_model.safetensors")).unwrap()
+        let read = |file: &str| fs::read(self.path(run).join(file));
+        read("adapter/adapter_model.safetensors").or_else(|_| read("model/model.safetensors")).unwrap()
     }
 
     /// `TINY` stands for the tiny model's folder.
     fn command(&self, arguments: &str) -> assert_cmd::Command {
-        let mut command = assert_cmd::cargo::cargo_bin_cmd!("samesight");
+        self.process(Command::new(BINARY), arguments).into()
+    }
+
+    /// `command`, which starts the binary, set up to run in this project.
+    fn process(&self, mut command: Command, arguments: &str) -> Command {
         // Tests run side by side, and a model this small gains nothing from more threads.
         command.current_dir(self.0.path()).env("RAYON_NUM_THREADS", "1").env("HF_HOME", self.path("hub"));
         command.args(

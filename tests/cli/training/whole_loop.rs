@@ -47,6 +47,17 @@ fn the_saved_config_repeats_the_run_and_a_flag_wins_over_it() {
 }
 
 #[test]
+fn defaults_that_were_derived_follow_a_flag_beside_the_saved_config() {
+    let project = Project::new();
+    project.run("train data.jsonl --model TINY --method pair --steps 1 --batch 1 --max-new-tokens 1 --instruction Briefly. --out first");
+    project.run("train --config first/config.toml --pairing group --reasoning --lora-rank 2 --out other");
+    let config = project.text("other/config.toml");
+    for derived in ["# advantage = \"record\"", "# group = 8", "# lora-alpha = 4"] {
+        assert!(config.contains(derived), "{config}");
+    }
+}
+
+#[test]
 fn held_out_images_are_never_trained_on() {
     let project = Project::new();
     project.run(

@@ -1,5 +1,6 @@
 //! A model's files, found and checked before any weight is read.
 
+mod digest;
 mod hub;
 mod weights;
 
