@@ -23,6 +23,18 @@ def samesight():
 
 
 @pytest.fixture(scope="session")
+def assert_parity():
+    """Runs the Rust parity test on a folder that `reference.py` wrote."""
+
+    def run(folder):
+        test = ["cargo", "test", "--workspace", "--test", "parity", "--", "--ignored", "--nocapture"]
+        environment = {**os.environ, "SAMESIGHT_REFERENCE": str(folder)}
+        subprocess.run(test, cwd=Path(__file__).parents[1], env=environment, check=True)
+
+    return run
+
+
+@pytest.fixture(scope="session")
 def data():
     if "SAMESIGHT_DATA" not in os.environ:
         pytest.skip("SAMESIGHT_DATA does not name a folder of public data sets")

@@ -67,7 +67,9 @@ def continued(inputs: Any, tokens: list[int]) -> dict[str, Any]:
     }
 
 
-def run_cases(model: Any, processor: Any, cases: list[dict[str, Any]], out: Path) -> dict[str, torch.Tensor]:
+def run_cases(
+    model: Any, processor: Any, cases: list[dict[str, Any]], out: Path, replies: int | None = None
+) -> dict[str, torch.Tensor]:
     """Fills in each case, leaves the loss's gradient in `model`, and returns the last replies' logits."""
     tokenizer = processor.tokenizer
     framing = tiny_models.IDEFICS3_FRAMING + tiny_models.QWEN_FRAMING
@@ -81,7 +83,7 @@ def run_cases(model: Any, processor: Any, cases: list[dict[str, Any]], out: Path
         case.update(ids=inputs.input_ids[0].tolist(), replies=[])
         if "image_grid_thw" in inputs:
             case["positions"] = model.model.get_rope_index(**inputs)[0][:, 0].T.tolist()
-        for text, weight in REPLIES:
+        for text, weight in REPLIES[:replies]:
             ids = tokenizer(text + tokenizer.eos_token, add_special_tokens=False).input_ids
             logits = model(**continued(inputs, ids[:-1]), logits_to_keep=len(ids)).logits[0]
             log_probs = ((logits + banned) / TEMPERATURE).log_softmax(-1)[range(len(ids)), ids]
@@ -92,7 +94,12 @@ def run_cases(model: Any, processor: Any, cases: list[dict[str, Any]], out: Path
 
 
 def write_reference(
-    name: str, out: Path, cases: list[dict[str, Any]], targets: str, image_size: int | None = None
+    name: str,
+    out: Path,
+    cases: list[dict[str, Any]],
+    targets: str,
+    image_size: int | None = None,
+    replies: int | None = None,
 ) -> None:
     """The logits and gradients of `name` with a random adapter. Each case has `images` and a `text`."""
     options = {"size": {"longest_edge": image_size}} if image_size else {}
@@ -106,7 +113,7 @@ def write_reference(
     adapted.save_pretrained(out / "adapter")
     (out / "adapter/README.md").unlink()
 
-    tensors = run_cases(model, processor, cases, out)
+    tensors = run_cases(model, processor, cases, out, replies)
     for parameter_name, parameter in model.named_parameters():
         if "lora_" in parameter_name and parameter_name.split(".")[1] in ("text_model", "language_model"):
             tensors[parameter_name.replace(".default", "")] = parameter.grad

@@ -5,17 +5,16 @@ With SAMESIGHT_FULL=1 the checks run at the sizes that docs/results.md reports; 
 
 import json
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
 import torch
 from peft import PeftModel
 from PIL import Image
-from reference import DECODER_MODULES, model_inputs, write_reference
+from reference import DECODER_MODULES, QUESTIONS, model_inputs, write_reference
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+OTHER_MODELS = ["HuggingFaceTB/SmolVLM-500M-Instruct", "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"]
 INSTRUCTION = "Give a very brief answer."
 TOKENS = 12
 FULL = "SAMESIGHT_FULL" in os.environ
@@ -76,17 +75,14 @@ def real_records(data):
     return records
 
 
-@pytest.mark.parametrize("name", [MODEL, "HuggingFaceTB/SmolVLM-500M-Instruct"][: 1 + FULL])
-def test_ids_logits_and_gradients(name, real_records, tmp_path):
+@pytest.mark.parametrize("name", [MODEL, *OTHER_MODELS] if FULL else [MODEL])
+def test_ids_logits_and_gradients(name, real_records, assert_parity, tmp_path):
     torch.manual_seed(0)
-    write_reference(name, tmp_path, [[real_records[0]["image"]]], DECODER_MODULES, size={"longest_edge": 512})
     # Pillow's JPEG decoder differs from ours by a level here and there, so both get the pixels as PNG.
     Image.open(real_records[0]["image"]).convert("RGB").save(tmp_path / "pixels.png")
-    cases = tmp_path / "cases.json"
-    cases.write_text(cases.read_text().replace(real_records[0]["image"], "pixels.png"))
-    test = ["cargo", "test", "--workspace", "--test", "parity", "--", "--ignored", "--nocapture"]
-    environment = {**os.environ, "SAMESIGHT_REFERENCE": str(tmp_path)}
-    subprocess.run(test, cwd=Path(__file__).parents[1], env=environment, check=True)
+    cases = [{"images": ["pixels.png"], "text": question} for question in QUESTIONS[: 1 + FULL]]
+    write_reference(name, tmp_path, cases, DECODER_MODULES, image_size=512, replies=None if FULL else 2)
+    assert_parity(tmp_path)
 
 
 @pytest.mark.parametrize(("dtype", "required"), [("f32", 0.95), ("bf16", 0.9)])

@@ -39,11 +39,11 @@ def train_tokenizer(texts: list[str], special_tokens: list[str], size: int) -> T
     return tokenizer
 
 
-def randomised(model: Any) -> Any:
+def randomised(model: Any, spread: float = 0.15) -> Any:
     """Norms and biases too, which would otherwise start at values that hide a mistake."""
     for name, weight in model.named_parameters():
         is_gain = ("norm" in name or "ln_q" in name) and name.endswith("weight")
-        torch.nn.init.normal_(weight, mean=float(is_gain), std=0.15)
+        torch.nn.init.normal_(weight, mean=float(is_gain), std=spread)
     return model
 
 
@@ -132,4 +132,6 @@ def write_qwen2_5_vl(folder: Path, texts: list[str]) -> None:
 
 def write_qwen3_vl(folder: Path, texts: list[str]) -> None:
     tower = {"num_position_embeddings": 25, "deepstack_visual_indexes": [0, 1]}
-    write_qwen(folder, texts, "Qwen3VL", text_config={"head_dim": 16, **rotary([4, 2, 2])}, vision_config=tower)
+    write_qwen(
+        folder, texts, "Qwen3VL", text_config={"head_dim": 16, **rotary([4, 2, 2])}, vision_config=tower
+    )

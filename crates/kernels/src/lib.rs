@@ -17,6 +17,7 @@ mod cuda;
 mod device;
 mod dispatch;
 mod draw;
+mod gelu;
 mod matmul;
 #[cfg(feature = "nccl")]
 mod nccl;
@@ -33,6 +34,7 @@ pub use cores::share_cores;
 pub use device::{accelerator, device_memory, device_name};
 pub use dispatch::{has_fast_bf16, portably};
 pub use draw::{Cutoff, Picked, draw, keep_likeliest};
+pub use gelu::Gelu;
 pub use matmul::{Epilogue, Matrix, matmul};
 #[cfg(feature = "nccl")]
 pub use nccl::Nccl;

@@ -5,6 +5,8 @@
 use candle_core::WithDType;
 use half::bf16;
 
+use crate::gelu::{CUBIC, LINEAR};
+
 const LANES: usize = 32;
 
 pub trait Float: WithDType {
@@ -64,7 +66,7 @@ pub fn sigmoid(x: f32) -> f32 {
 /// The tanh form, as `(1 + tanh z) / 2 = sigmoid(2z)`.
 #[inline(always)]
 pub fn gelu(x: f32) -> f32 {
-    x * sigmoid(x * (x * x).mul_add(1.595_769_2 * 0.044_715, 1.595_769_2))
+    x * sigmoid(x * (x * x).mul_add(CUBIC, LINEAR))
 }
 
 /// Reduces in many lanes at once; the compiler may not reorder a float sum by itself.

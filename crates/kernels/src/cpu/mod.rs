@@ -4,6 +4,7 @@
 //! Products and attention in bf16 are built on one AVX-512 tile.
 
 pub mod attention;
+pub mod gelu;
 pub mod gemm;
 pub mod lanes;
 pub mod memory;
