@@ -125,6 +125,8 @@ def write_reference(
 def write_full_gradients(name: str, out: Path, cases: list[dict[str, Any]]) -> None:
     """The same loss's gradient for every weight of the model without an adapter."""
     model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
+    # Here the padding token also starts a prompt, and PyTorch would give its row no gradient.
+    model.get_input_embeddings().padding_idx = None
     run_cases(model, AutoProcessor.from_pretrained(name), cases, out)
     save_file({name: weight.grad for name, weight in model.named_parameters()}, out / "full.safetensors")
 

@@ -114,6 +114,8 @@ impl Suite<'_> {
                 self.compare(&name("layer norm"), tolerance, |on| {
                     layer_norm(&x(on)?, &on.vector(width, 3)?, &on.vector(width, 5)?, 1e-5, dtype)
                 })?;
+                self.compare(&name("GELU"), tolerance, |on| Gelu::Tanh.forward(&x(on)?, dtype))?;
+                self.compare(&name("exact GELU"), tolerance, |on| Gelu::Exact.forward(&x(on)?, dtype))?;
                 self.compare(&name("SwiGLU"), tolerance, |on| swiglu(&gate_up(on)?))?;
                 self.compare(&name("SwiGLU backward"), tolerance, |on| {
                     swiglu_backward(&gate_up(on)?, &on.matrix(rows, width / 2, 4)?.to_dtype(dtype)?)
@@ -122,6 +124,11 @@ impl Suite<'_> {
             self.compare("RMS norm backward", 1e-5, |on| {
                 rms_norm_backward(&x(on)?, &on.vector(width, 3)?, 1e-5, &on.matrix(rows, width, 2)?)
             })?;
+            for form in [Gelu::Tanh, Gelu::Exact] {
+                self.compare("GELU backward", 1e-5, |on| {
+                    form.backward(&x(on)?, &on.matrix(rows, width, 2)?)
+                })?;
+            }
             self.compare("softmax", 1e-5, |on| softmax(&x(on)?, 30.0, None))?;
             self.compare("softmax", 1e-5, |on| softmax(&x(on)?, 0.7, Some(&on.matrix(rows, 1, 6)?)))?;
             self.compare("log-sum-exp", 1e-5, |on| log_sum_exp(&x(on)?, 30.0))?;
@@ -154,8 +161,15 @@ impl Suite<'_> {
     }
 
     fn products(&mut self) -> Result<()> {
-        for (rows, inputs, outputs) in [(1, 1, 1), (5, 33, 70), (13, 64, 128), (200, 801, 65), (400, 48, 600)]
-        {
+        for (rows, inputs, outputs) in [
+            (1, 1, 1),
+            (5, 33, 70),
+            (13, 64, 128),
+            (200, 801, 65),
+            (400, 48, 600),
+            (7, 3420, 70),
+            (7, 70, 3420),
+        ] {
             for (dtype, tolerance) in DTYPES {
                 let name = format!("product {}", dtype.as_str());
                 let weight = |on: &Inputs| Matrix::new(&(on.matrix(outputs, inputs, 2)? * 0.2)?.t()?, dtype);

@@ -82,6 +82,15 @@ fn row_backward_passes_match_autograd() -> Result<()> {
     let expected = autograd(&x, &grad, |x| rms_norm(x, &weight, 1e-5, DType::F32))?;
     assert_close(&rms_norm_backward(&x, &weight, 1e-5, &grad)?, &expected, 1e-5);
 
+    for form in [Gelu::Tanh, Gelu::Exact] {
+        let x = (&x * 3.0)?;
+        assert_close(
+            &form.backward(&x, &grad)?,
+            &autograd(&x, &grad, |x| form.forward(x, DType::F32))?,
+            1e-5,
+        );
+    }
+
     let half_grad = random(9, 24, 4);
     assert_close(&swiglu_backward(&x, &half_grad)?, &autograd(&x, &half_grad, swiglu)?, 1e-5);
 
@@ -130,7 +139,9 @@ fn textbook(qkv: &Tensor, heads: Heads, seen_by: &[Range<u32>]) -> Result<Tensor
 
 #[test]
 fn attention_matches_the_textbook_forward_and_backward() -> Result<()> {
-    for (rows, queries, keys, dim) in [(1, 2, 2, 8), (70, 2, 2, 80), (301, 6, 2, 64), (131, 7, 1, 16)] {
+    for (rows, queries, keys, dim) in
+        [(1, 2, 2, 8), (70, 2, 2, 80), (97, 2, 2, 72), (66, 8, 1, 128), (301, 6, 2, 64), (131, 7, 1, 16)]
+    {
         let heads = Heads { queries, keys, dim };
         let (qkv, grad) = (random(rows, heads.width(), 1), random(rows, queries * dim, 2));
         let slots: Vec<u32> = (0..rows as u32).collect();

@@ -90,10 +90,13 @@ impl Shape {
             ),
         };
         let read = || {
-            let (decoder, tower) = match kind {
+            let (mut decoder, tower) = match kind {
                 Kind::Idefics3 => idefics3::shapes(&config)?,
                 Kind::Qwen(generation) => qwen::shapes(&config, generation)?,
             };
+            // Older versions of transformers leave out a setting that has its default, which was true.
+            let tied = |section: &Value| section["tie_word_embeddings"].as_bool();
+            decoder.may_be_tied = tied(&config) != Some(false) || tied(&config["text_config"]) == Some(true);
             tower.check(&decoder)?;
             anyhow::Ok(Self { kind, decoder, tower })
         };

@@ -72,8 +72,6 @@ impl Model {
         let load_weights = || {
             let weights = Weights::open(&checkpoint.shards, merged, dtype, device)?;
             let vision = checkpoint.family.vision(&weights, options.image_size)?;
-            // Mapped pages count as this process's memory until they are let go.
-            let weights = weights.remapped(&checkpoint.shards)?;
             anyhow::Ok((vision, Decoder::load(&weights, config)?))
         };
         let (chat, loaded) = std::thread::scope(|scope| {

@@ -18,6 +18,9 @@ pub(crate) struct DecoderConfig {
     pub vocab_size: usize,
     pub max_position_embeddings: usize,
     pub rms_norm_eps: f32,
+    /// Whether the head may be the table of embeddings, where none is stored.
+    #[serde(skip)]
+    pub may_be_tied: bool,
     /// What the decoder's tensor names start with.
     #[serde(skip)]
     pub prefix: String,

@@ -39,7 +39,7 @@ impl Vocabulary {
         let name = format!("{}.embed_tokens.weight", config.prefix);
         let table = weights.tensor(&name, &dims)?;
         let slot = Slot::new(vec![(name, dims.clone())], weights.dtype);
-        let (own_head, tied_head) = if weights.has(HEAD) {
+        let (own_head, tied_head) = if weights.has(HEAD) || !config.may_be_tied {
             (Some(Weight::load(weights, vec![(HEAD.to_owned(), dims)], hidden)?), None)
         } else {
             (None, Some(Weight::new(slot.clone(), &table, hidden)?))

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 pub(crate) use self::processor::processor;
 use crate::decoder::DecoderConfig;
-use crate::tower::{Activated, BlockNames, NormKind, PositionTable, ProjectorConfig, TowerConfig};
+use crate::nn::{Norm, Part};
+use crate::tower::{Activated, BlockNames, PositionTable, ProjectorConfig, TowerConfig};
 
 const BLOCKS: BlockNames = BlockNames {
     prefix: "model.vision_model.encoder.layers",
@@ -65,7 +66,7 @@ pub(crate) fn shapes(config: &Value) -> Result<(DecoderConfig, TowerConfig)> {
         frames: None,
         fold: config["scale_factor"].as_u64().map_or(2, |factor| factor as usize),
         out_hidden_size: decoder.hidden_size,
-        norm: NormKind::Layer,
+        norm: Norm::layer,
         eps: vision.layer_norm_eps,
         patch_embedding: "model.vision_model.embeddings.patch_embedding",
         position_table: Some(PositionTable {
@@ -78,6 +79,7 @@ pub(crate) fn shapes(config: &Value) -> Result<(DecoderConfig, TowerConfig)> {
         projectors: vec![ProjectorConfig {
             depth: vision.num_hidden_layers,
             norm: "model.vision_model.post_layernorm".into(),
+            norm_part: Part::Tower,
             norms_squares: false,
             hidden: None,
             output: "model.connector.modality_projection.proj".into(),

@@ -18,6 +18,13 @@ pub(crate) struct Saved {
     low_rank: Option<Tensor>,
 }
 
+impl Saved {
+    /// For a projection without an update, where only its backward pass is wanted.
+    pub fn input(x: Tensor) -> Self {
+        Self { x, low_rank: None }
+    }
+}
+
 pub(crate) struct Linear {
     /// Each with its number of outputs.
     pub modules: Vec<(String, usize)>,

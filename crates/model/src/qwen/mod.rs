@@ -8,7 +8,8 @@ use serde_json::Value;
 
 pub(crate) use self::processor::processor;
 use crate::decoder::{DecoderConfig, rope_settings};
-use crate::tower::{Activated, BlockNames, NormKind, PositionTable, ProjectorConfig, TowerConfig, Windows};
+use crate::nn::{Norm, Part};
+use crate::tower::{Activated, BlockNames, PositionTable, ProjectorConfig, TowerConfig, Windows};
 
 const BLOCKS: BlockNames = BlockNames {
     prefix: "model.visual.blocks",
@@ -78,7 +79,7 @@ fn tower(config: &Value, generation: Generation) -> Result<TowerConfig> {
         frames: Some(vision.temporal_patch_size),
         fold: vision.spatial_merge_size,
         out_hidden_size: vision.out_hidden_size,
-        norm: NormKind::Rms,
+        norm: Norm::rms,
         eps: 1e-6,
         patch_embedding: "model.visual.patch_embed.proj",
         position_table: None,
@@ -100,6 +101,7 @@ fn merger(module: &str, [norm, hidden, output]: [&str; 3], depth: usize) -> Proj
     ProjectorConfig {
         depth,
         norm: name(norm),
+        norm_part: Part::Projector,
         norms_squares: false,
         hidden: Some(name(hidden)),
         output: name(output),
@@ -137,7 +139,7 @@ fn deepstack_tower(config: &Value, shared: TowerConfig) -> Result<TowerConfig> {
     };
     let taps = deepstack_visual_indexes.iter().enumerate().map(tap);
     Ok(TowerConfig {
-        norm: NormKind::Layer,
+        norm: Norm::layer,
         position_table: Some(PositionTable {
             module: "model.visual.pos_embed",
             side: num_position_embeddings.isqrt(),

@@ -3,7 +3,9 @@
 use anyhow::{Result, ensure};
 use samesight_kernels::Heads;
 
+use crate::checkpoint::Weights;
 use crate::decoder::DecoderConfig;
+use crate::nn::{Norm, Part};
 
 #[derive(Clone)]
 pub(crate) struct TowerConfig {
@@ -17,7 +19,8 @@ pub(crate) struct TowerConfig {
     /// Patches per decoder token along each edge.
     pub fold: usize,
     pub out_hidden_size: usize,
-    pub norm: NormKind,
+    /// [`Norm::rms`] or [`Norm::layer`].
+    pub norm: fn(&Weights, &str, usize, f32) -> Result<Norm>,
     pub eps: f32,
     pub patch_embedding: &'static str,
     pub position_table: Option<PositionTable>,
@@ -27,12 +30,6 @@ pub(crate) struct TowerConfig {
     pub blocks: BlockNames,
     /// One for each level of an image's features.
     pub projectors: Vec<ProjectorConfig>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum NormKind {
-    Layer,
-    Rms,
 }
 
 /// Learnt embeddings on a square grid, which is stretched over the image's patches.
@@ -76,6 +73,8 @@ pub(crate) struct ProjectorConfig {
     /// The number of blocks that come before it.
     pub depth: usize,
     pub norm: String,
+    /// The part that the norm is trained with.
+    pub norm_part: Part,
     /// Whether the norm is over a whole square, rather than over each patch.
     pub norms_squares: bool,
     /// A layer with GELU before the output, where there is one.
@@ -122,10 +121,5 @@ impl TowerConfig {
     /// The edge, in pixels, of the square that becomes one decoder token.
     pub fn token_edge(&self) -> usize {
         self.patch_size * self.fold
-    }
-
-    /// The dimensions of the patch embedding's kernel after the first.
-    pub(super) fn kernel(&self) -> Vec<usize> {
-        [3].into_iter().chain(self.frames).chain([self.patch_size; 2]).collect()
     }
 }

@@ -14,8 +14,8 @@ pub(super) struct Grid {
     pub patches: Vec<[usize; 2]>,
     /// For each row, the rows of its window.
     pub windows: Vec<Range<u32>>,
-    /// For each token in reading order, its place in this order.
-    pub reading_order: Vec<u32>,
+    /// Each token's number in reading order.
+    pub tokens: Vec<u32>,
 }
 
 /// The cells of a rectangle in reading order.
@@ -26,18 +26,25 @@ fn cells(rows: Range<usize>, columns: Range<usize>) -> impl Iterator<Item = [usi
 impl Grid {
     /// `rows` by `columns` tokens of `fold` by `fold` patches, in windows of `side` by `side` tokens.
     pub fn new([rows, columns]: [usize; 2], fold: usize, side: usize) -> Self {
-        let (mut patches, mut windows, mut reading_order) = (Vec::new(), Vec::new(), vec![0; rows * columns]);
+        let (mut patches, mut windows, mut tokens) = (Vec::new(), Vec::new(), Vec::new());
         let part = |index: usize, length: usize| index * length..(index + 1) * length;
         let window = |index: usize, end: usize| index * side..end.min((index + 1) * side);
         for [down, across] in cells(0..rows.div_ceil(side), 0..columns.div_ceil(side)) {
             let start = patches.len() as u32;
             for [row, column] in cells(window(down, rows), window(across, columns)) {
-                reading_order[row * columns + column] = (patches.len() / fold.pow(2)) as u32;
+                tokens.push((row * columns + column) as u32);
                 patches.extend(cells(part(row, fold), part(column, fold)));
             }
             windows.resize(patches.len(), start..patches.len() as u32);
         }
-        Self { size: [rows * fold, columns * fold], patches, windows, reading_order }
+        Self { size: [rows * fold, columns * fold], patches, windows, tokens }
+    }
+
+    /// For each token in reading order, its place in this order.
+    pub fn places(&self) -> Vec<u32> {
+        let mut places: Vec<u32> = (0..self.tokens.len() as u32).collect();
+        places.sort_by_key(|&place| self.tokens[place as usize]);
+        places
     }
 
     /// `[rows, channels, frames, patch, patch]`, flat. Bytes are a quarter as much to send to a device.
@@ -92,7 +99,7 @@ mod tests {
     #[test]
     fn windows_are_runs_and_those_at_the_edge_are_smaller() {
         let grid = Grid::new([3, 3], 2, 2);
-        assert_eq!(grid.reading_order, [0, 1, 4, 2, 3, 5, 6, 7, 8]);
+        assert_eq!(grid.places(), [0, 1, 4, 2, 3, 5, 6, 7, 8]);
         assert_eq!(grid.patches[4..8], [[0, 2], [0, 3], [1, 2], [1, 3]]);
         let mut windows = grid.windows;
         windows.dedup();

@@ -2,26 +2,27 @@
 
 mod block;
 mod config;
+mod embedding;
 mod grid;
-mod layers;
 mod projector;
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use candle_core::{DType, Device, Tensor};
 use image::RgbImage;
-use samesight_kernels::{Epilogue, KeyValues, Rotation, Visibility};
+use samesight_kernels::{KeyValues, Rotation, Visibility};
 
 use self::block::Block;
-pub(crate) use self::config::{
-    Activated, BlockNames, NormKind, PositionTable, ProjectorConfig, TowerConfig, Windows,
-};
+pub(crate) use self::config::{Activated, BlockNames, PositionTable, ProjectorConfig, TowerConfig, Windows};
+use self::embedding::Embedding;
 use self::grid::Grid;
-use self::layers::Linear;
 use self::projector::Projector;
 use crate::checkpoint::Weights;
+use crate::nn::{Gradients, Parameter, Part};
 use crate::pixels::Pixels;
 
-/// One tile's patches on their way through the blocks, with where they are and what they see.
+/// Where one tile's patches are, and what they see.
 struct Pass {
     grid: Grid,
     rotation: Option<Rotation>,
@@ -38,11 +39,9 @@ impl Pass {
 
 pub(crate) struct Tower {
     config: TowerConfig,
-    /// The factor and the offset for each byte of a patch.
-    normalisation: [Tensor; 2],
-    patch_embedding: Linear,
-    position_table: Option<(Tensor, usize)>,
+    embedding: Embedding,
     blocks: Vec<Block>,
+    /// One for each level of features.
     projectors: Vec<Projector>,
     dtype: DType,
     device: Device,
@@ -50,46 +49,77 @@ pub(crate) struct Tower {
 
 impl Tower {
     pub fn load(weights: &Weights, config: TowerConfig, pixels: &Pixels) -> Result<Self> {
-        let (hidden, kernel) = (config.hidden_size, config.kernel());
-        let per_channel = |values| std::iter::repeat_n(values, kernel[1..].iter().product());
-        let (factors, offsets): (Vec<f32>, Vec<f32>) =
-            pixels.normalisation().into_iter().flat_map(per_channel).unzip();
-        let table = |PositionTable { module, side }| {
-            let entries = weights.tensor(&format!("{module}.weight"), &[side * side, hidden])?;
-            anyhow::Ok((entries.to_dtype(DType::F32)?, side))
-        };
+        let projector = |projector| Projector::load(weights, &config, projector);
         Ok(Self {
-            normalisation: [Tensor::new(factors, &weights.device)?, Tensor::new(offsets, &weights.device)?],
-            patch_embedding: Linear::convolution(weights, config.patch_embedding, hidden, &kernel)?,
-            position_table: config.position_table.map(table).transpose()?,
+            embedding: Embedding::load(weights, &config, pixels)?,
             blocks: (0..config.depth)
                 .map(|index| Block::load(weights, &config, index))
                 .collect::<Result<_>>()?,
-            projectors: (config.projectors.iter())
-                .map(|projector| Projector::load(weights, &config, projector))
-                .collect::<Result<_>>()?,
+            projectors: config.projectors.iter().map(projector).collect::<Result<_>>()?,
             dtype: weights.dtype,
             device: weights.device.clone(),
             config,
         })
     }
 
+    pub fn parameters(&mut self, part: Part) -> Vec<&mut dyn Parameter> {
+        let mut parameters = Vec::new();
+        if part == Part::Tower {
+            parameters.extend(self.embedding.parameters());
+            parameters.extend(self.blocks.iter_mut().flat_map(Block::parameters));
+        }
+        parameters.extend(self.projectors.iter_mut().flat_map(|projector| projector.parameters(part)));
+        parameters
+    }
+
     /// `[levels, tokens, decoder hidden]`, with the tokens in reading order.
     pub fn encode(&self, tile: &RgbImage) -> Result<Tensor> {
         let pass = self.pass(tile)?;
-        let mut scratch = KeyValues::new(self.config.heads(), self.dtype, &self.device)?;
-        let mut x = self.embed(tile, &pass.grid)?;
-        let mut levels = vec![None; self.projectors.len()];
-        for (block, depth) in self.blocks.iter().zip(1..) {
-            x = block.forward(&x, &pass, &mut scratch)?;
-            for (level, projector) in levels.iter_mut().zip(&self.projectors) {
+        let (x, _) = self.embedding.forward(tile, &pass.grid, &self.config)?;
+        let states = self.states(x, &pass, false)?;
+        let project = |projector: &Projector| projector.forward(&states[&projector.depth]);
+        let levels = Tensor::stack(&self.projectors.iter().map(project).collect::<Result<Vec<_>>>()?, 0)?;
+        Ok(levels.index_select(&Tensor::new(pass.grid.places(), &self.device)?, 1)?)
+    }
+
+    /// Adds to `gradients`, given that of [`Self::encode`]'s result in f32. Only the blocks' inputs are
+    /// held, and each block runs again just before its own backward pass.
+    pub fn backward(&self, tile: &RgbImage, grad: &Tensor, gradients: &mut Gradients) -> Result<()> {
+        let (pass, trains_blocks) = (self.pass(tile)?, gradients.trains(Part::Tower));
+        let (x, embedded) = self.embedding.forward(tile, &pass.grid, &self.config)?;
+        let (mut states, mut scratch) = (self.states(x.clone(), &pass, trains_blocks)?, self.scratch()?);
+        let tokens = Tensor::new(pass.grid.tokens.as_slice(), &self.device)?;
+        let levels = grad.contiguous()?.index_select(&tokens, 1)?;
+
+        let mut grad = x.zeros_like()?;
+        while let Some((depth, state)) = states.pop_last() {
+            if trains_blocks && let Some(block) = self.blocks.get(depth) {
+                grad = block.backward((&state, &pass, &mut scratch), grad, gradients)?;
+            }
+            for (level, projector) in self.projectors.iter().enumerate() {
                 if projector.depth == depth {
-                    *level = Some(projector.forward(&x)?);
+                    grad = (grad + projector.backward(&state, &levels.get(level)?, gradients)?)?;
                 }
             }
         }
-        let levels = Tensor::stack(&levels.into_iter().flatten().collect::<Vec<_>>(), 0)?;
-        Ok(levels.index_select(&Tensor::new(pass.grid.reading_order, &self.device)?, 1)?)
+        if trains_blocks { self.embedding.backward(&embedded, &grad, gradients) } else { Ok(()) }
+    }
+
+    /// The residual stream by the number of blocks behind it: where a projector reads it, or everywhere.
+    fn states(&self, mut x: Tensor, pass: &Pass, everywhere: bool) -> Result<BTreeMap<usize, Tensor>> {
+        let (mut states, mut scratch) = (BTreeMap::new(), self.scratch()?);
+        for (depth, block) in self.blocks.iter().enumerate() {
+            if everywhere || self.projectors.iter().any(|projector| projector.depth == depth) {
+                states.insert(depth, x.clone());
+            }
+            x = block.forward(&x, pass, &mut scratch)?;
+        }
+        states.insert(self.blocks.len(), x);
+        Ok(states)
+    }
+
+    fn scratch(&self) -> Result<KeyValues> {
+        Ok(KeyValues::new(self.config.heads(), self.dtype, &self.device)?)
     }
 
     fn pass(&self, tile: &RgbImage) -> Result<Pass> {
@@ -112,20 +142,5 @@ impl Tower {
             windowed: Visibility::new(rows, &grid.windows),
             grid,
         })
-    }
-
-    /// The first block's input: `[patches, hidden]`, f32.
-    fn embed(&self, tile: &RgbImage, grid: &Grid) -> Result<Tensor> {
-        let (rows, [factors, offsets]) = (grid.patches.len(), &self.normalisation);
-        let bytes = Tensor::from_vec(grid.bytes(tile, &self.config), (rows, ()), &self.device)?;
-        let patches = bytes.to_dtype(DType::F32)?.broadcast_mul(factors)?.broadcast_add(offsets)?;
-        let mut x = self.patch_embedding.forward(&patches, Epilogue::F32)?;
-        if let Some((table, side)) = &self.position_table {
-            for (entries, weights) in grid.neighbours(*side) {
-                let entries = table.index_select(&Tensor::new(entries, &self.device)?, 0)?;
-                x = (x + entries.broadcast_mul(&Tensor::from_vec(weights, (rows, 1), &self.device)?)?)?;
-            }
-        }
-        Ok(x)
     }
 }
