@@ -3,7 +3,7 @@
 use candle_core::{CpuStorage, InplaceOp2, Layout, Result, Tensor};
 
 use crate::cpu::{lanes, memory::Host, parallel};
-use crate::dispatch::is_tuned;
+use crate::dispatch::{is_tuned, on_cuda};
 
 /// The elements that a core takes at a time.
 const CHUNK: usize = 16_384;
@@ -36,6 +36,7 @@ pub fn adam(state: &Tensor, gradient: &Tensor, step: &AdamStep) -> Result<()> {
             state.shape()
         );
     }
+    on_cuda!(state, crate::cuda::adam::update(state, gradient, step));
     if is_tuned(state.device()) {
         return state.inplace_op2(gradient, step);
     }
@@ -92,6 +93,7 @@ impl InplaceOp2 for AdamStep {
 
 /// `Σ x²` as a scalar, which stays on the device.
 pub fn squared_norm(x: &Tensor) -> Result<Tensor> {
+    on_cuda!(x, crate::cuda::adam::squared_norm(x));
     if !is_tuned(x.device()) {
         return x.sqr()?.sum_all();
     }
@@ -103,40 +105,4 @@ pub fn squared_norm(x: &Tensor) -> Result<Tensor> {
         |_, (sum, chunk)| *sum = f64::from(lanes::dot(chunk, chunk)),
     );
     Tensor::new(sums.iter().sum::<f64>() as f32, x.device())
-}
-
-#[cfg(test)]
-mod tests {
-    use candle_core::Device;
-
-    use super::*;
-    use crate::portably;
-
-    #[test]
-    fn the_tuned_update_equals_the_portable_one() -> Result<()> {
-        let step = AdamStep {
-            mean_gain: 0.1,
-            mean_decay: 0.9,
-            square_gain: 0.001,
-            square_decay: 0.999,
-            weight_decay: 0.99,
-            rate: 0.01,
-            root_scale: 3.0,
-            floor: 1e-9,
-        };
-        let length = 2 * CHUNK + 7;
-        let wave = |length: usize| Tensor::arange(0f32, length as f32, &Device::Cpu)?.sin();
-        let run = || {
-            let (state, gradient) =
-                (wave(3 * length)?.abs()?.reshape((3, ()))?, wave(length + 1)?.narrow(0, 1, length)?);
-            adam(&state, &gradient, &step)?;
-            Ok::<_, candle_core::Error>((
-                state.to_vec2::<f32>()?,
-                squared_norm(&gradient)?.to_scalar::<f32>()?,
-            ))
-        };
-        let (tuned, portable) = (run()?, portably(run)?);
-        assert!(tuned.0 == portable.0 && (tuned.1 / portable.1 - 1.0).abs() < 1e-4);
-        Ok(())
-    }
 }

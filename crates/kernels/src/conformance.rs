@@ -78,6 +78,7 @@ pub fn check(device: &Device) -> Result<BTreeMap<String, Agreement>> {
     suite.draws()?;
     suite.products()?;
     suite.attention()?;
+    suite.optimizer()?;
     Ok(suite.found)
 }
 
@@ -191,6 +192,28 @@ impl Suite<'_> {
                     matmul(&[(&grad.t()?, &weight(on)?.transposed()?)], Epilogue::F32)
                 })?;
             }
+        }
+        Ok(())
+    }
+
+    fn optimizer(&mut self) -> Result<()> {
+        let step = AdamStep {
+            mean_gain: 0.1,
+            mean_decay: 0.9,
+            square_gain: 0.001,
+            square_decay: 0.999,
+            weight_decay: 0.99,
+            rate: 0.01,
+            root_scale: 3.0,
+            floor: 1e-9,
+        };
+        for length in [1, 600_007] {
+            let gradient = |on: &Inputs| on.vector(length + 1, 2)?.narrow(0, 1, length);
+            self.compare("squared norm", 1e-4, |on| squared_norm(&gradient(on)?))?;
+            self.compare("AdamW", 1e-6, |on| {
+                let state = on.matrix(3, length, 1)?.abs()?;
+                adam(&state, &gradient(on)?, &step).map(|()| state)
+            })?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use candle_core::Tensor;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use samesight_kernels::{Cutoff, PAGE, Visibility, argmax, device_memory, draw, keep_likeliest, softmax};
+use samesight_kernels::{Cutoff, PAGE, Visibility, argmax, draw, keep_likeliest, softmax};
 
 use crate::model::Model;
 use crate::prompt::{Prompt, Token};
@@ -21,8 +21,8 @@ struct Room {
 }
 
 const CPU_ROOM: Room = Room { prompt_tokens: 4096, reply_tokens: 32_768, replies: 256 };
-/// Beyond these, a GPU is no faster for a larger batch.
-const GPU_ROOM: Room = Room { prompt_tokens: 49_152, reply_tokens: usize::MAX, replies: 1024 };
+/// Beyond this many, a GPU is no faster for a larger batch.
+const GPU_REPLIES: usize = 1024;
 
 /// Neighbouring replies that share pages of the cache. Each attends over its lane's pages, so a
 /// wider lane wastes arithmetic and a narrower one memory.
@@ -147,13 +147,16 @@ impl Model {
         self.sample_all(requests, sampling, None, on_token)
     }
 
-    fn room(&self) -> Result<Room> {
-        let Some(bytes) = device_memory(self.device())? else { return Ok(CPU_ROOM) };
+    fn room(&self) -> Room {
+        if self.device().is_cpu() {
+            return CPU_ROOM;
+        }
         let (config, heads) = (&self.decoder.config, self.decoder.config.heads());
         let per_token = config.num_hidden_layers * 2 * heads.keys * heads.dim * self.dtype().size_in_bytes();
-        let tokens = bytes / 5 / per_token;
-        let prompt_tokens = (tokens / 4).min(GPU_ROOM.prompt_tokens);
-        Ok(Room { prompt_tokens, reply_tokens: tokens - prompt_tokens, ..GPU_ROOM })
+        // The cache grows by half at a time, and the prompts' pass needs room beside it.
+        let tokens = self.memory.working_bytes / 3 / per_token;
+        let prompt_tokens = (tokens / 4).min(3 * self.memory.tree_tokens);
+        Room { prompt_tokens, reply_tokens: tokens - prompt_tokens, replies: GPU_REPLIES }
     }
 
     fn sample_all(
@@ -174,7 +177,7 @@ impl Model {
         let prompts: Vec<&[Token]> =
             requests.iter().map(|request| request.prompt.tokens.as_slice()).collect();
         let mut samples = vec![Sample::default(); requests.len()];
-        let room = self.room()?;
+        let room = self.room();
         for batch in
             batches(&prompts, room.prompt_tokens, (room.reply_tokens / max_new_tokens).clamp(1, room.replies))
         {

@@ -1,5 +1,6 @@
 //! The tuned CUDA paths: cuBLAS for products, and a fused kernel for each other op.
 
+pub mod adam;
 pub mod attention;
 pub mod gemm;
 mod launch;
