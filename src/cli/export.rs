@@ -34,14 +34,18 @@ pub fn run(args: Args) -> Result<()> {
     output::refuse_existing(&args.out, args.overwrite)?;
     ensure!(Path::new(&args.run).is_dir(), "there is no folder {}", args.run);
     let checkpoint = local::locate(&args.run)?;
+    let provenance = Provenance::of(&args.run)?;
     ensure!(
-        checkpoint.adapter.is_some(),
-        "{} has no adapter; name the folder that `samesight train` wrote",
+        checkpoint.adapter.is_some() || provenance.is_some(),
+        "{} has no adapter or trained model; name the folder that `samesight train` wrote",
         args.run
     );
     let is_base = fs::canonicalize(&args.out).is_ok_and(|out| out == Path::new(&checkpoint.base));
-    ensure!(!is_base, "{} is the adapter's base model; choose another --out", args.out.display());
-    let provenance = Provenance::of(&args.run)?;
+    ensure!(
+        !is_base,
+        "{} holds the weights that the export is made from; choose another --out",
+        args.out.display()
+    );
 
     // Staged, so that a full disk leaves no half of a model under the final names.
     let write = || {

@@ -28,10 +28,11 @@ pub struct Provenance {
     pub training_images: BTreeSet<String>,
 }
 
-/// For a run, its adapter; for anything else, `name` itself.
+/// For a run, its adapter or its model; for anything else, `name` itself.
 pub(super) fn weights_folder(name: &Path) -> PathBuf {
-    let adapter = name.join(ADAPTER_FOLDER);
-    if Adapter::is_in(&adapter) && !name.join("config.json").exists() { adapter } else { name.to_owned() }
+    let (adapter, model) = (name.join(ADAPTER_FOLDER), name.join(MODEL_FOLDER));
+    let of_run = Adapter::is_in(&adapter).then_some(adapter).or(model.join(FILE).is_file().then_some(model));
+    of_run.filter(|_| !name.join("config.json").exists()).unwrap_or_else(|| name.to_owned())
 }
 
 impl Provenance {

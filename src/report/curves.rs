@@ -40,7 +40,9 @@ pub(super) fn read(log: &Path) -> Result<Vec<Curve>> {
         let step = step.context("it has no `step`").with_context(place)?;
         entry.iter().for_each(|(name, value)| collect(&mut fields, name, step, value));
     }
-    fields.sort_by_key(|(name, _)| (name != "reward", !name.starts_with("validation"), name == "seconds"));
+    fields.sort_by_key(|(name, _)| {
+        (name != "reward", !name.starts_with("validation"), name.ends_with("seconds"))
+    });
     Ok(fields.into_iter().map(|(name, series)| curve(&name, &series)).collect())
 }
 

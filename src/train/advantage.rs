@@ -25,6 +25,8 @@ pub enum Divisor {
     Std,
     /// The mean's lead over the worst reward: rare successes count most, and the model keeps exploring
     Lead,
+    /// Nothing, as in Dr. GRPO
+    None,
 }
 
 /// Exactly 0 where the rewards are all equal. A reward that is not finite gets 0 and is left out.
@@ -43,6 +45,7 @@ pub fn normalise(rewards: &[f32], divisor: Divisor) -> Vec<f32> {
     let divisor = match divisor {
         Divisor::Std => std,
         Divisor::Lead => mean - finite.iter().copied().fold(mean, f64::min),
+        Divisor::None => 1.0,
     };
     let score = |&reward: &f32| {
         if has_spread && reward.is_finite() { ((f64::from(reward) - mean) / divisor) as f32 } else { 0.0 }
@@ -68,7 +71,7 @@ mod tests {
     #[test]
     fn rounding_residue_is_no_advantage() {
         for rewards in [vec![0.1; 8], vec![0.35; 7], vec![1.0], vec![0.0; 3], vec![0.3, 0.3f32.next_up()]] {
-            for divisor in [Divisor::Std, Divisor::Lead] {
+            for divisor in [Divisor::Std, Divisor::Lead, Divisor::None] {
                 assert_eq!(normalise(&rewards, divisor), vec![0.0; rewards.len()]);
             }
         }
@@ -83,6 +86,11 @@ mod tests {
     fn the_lead_makes_a_rare_success_count_most() {
         assert_eq!(normalise(&[1.0, 0.5, 0.5, 0.5], Divisor::Lead), [3.0, -1.0, -1.0, -1.0]);
         assert_eq!(normalise(&[1.0, 1.0, 0.0, 0.0], Divisor::Lead), [1.0, 1.0, -1.0, -1.0]);
+    }
+
+    #[test]
+    fn without_a_divisor_the_rewards_keep_their_scale() {
+        assert_eq!(normalise(&[4.0, 0.0], Divisor::None), [2.0, -2.0]);
     }
 
     #[test]

@@ -82,7 +82,7 @@ impl Course<'_> {
     ) -> Result<LogLine> {
         let (options, number, started) = (self.options, self.state.step + 1, Instant::now());
         let step = self.crew.step(policy, number, records)?;
-        let mut line = LogLine::new(&step, self.method, started.elapsed().as_secs_f64());
+        let mut line = LogLine::new(&step, self.method, options, started.elapsed().as_secs_f64());
         let state = &mut self.state;
         state.step = number;
 

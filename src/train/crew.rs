@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::methods::Method;
-use super::step::{Step, Trainer};
+use super::step::Step;
+use super::trainer::Trainer;
 use super::{TrainOptions, stop};
 use crate::data::Record;
 use crate::local::{LocalModel, Worker};
-use crate::seed;
-
-const DEFAULT_RANK: usize = 16;
 
 /// Something that the trainer does with a folder.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -34,7 +32,6 @@ pub struct Crew<'a>(Trainer<'a>);
 impl<'a> Crew<'a> {
     /// On the leader, while the workers are in [`follow`].
     pub fn new(policy: &mut LocalModel, method: &'a dyn Method, options: &'a TrainOptions) -> Result<Self> {
-        attach_adapter(policy, options)?;
         Worker::hand_all(&())?;
         Trainer::new(policy, method, options).map(Self)
     }
@@ -56,10 +53,10 @@ impl<'a> Crew<'a> {
 
     fn make_transfer(&mut self, policy: &mut LocalModel, transfer: Transfer, folder: &Path) -> Result<()> {
         match transfer {
-            Transfer::SaveState => self.0.save_state(policy, folder),
+            Transfer::SaveState => self.0.save_state(folder),
             Transfer::RestoreState => self.0.restore_state(policy, folder),
             Transfer::SaveWeights => self.0.save_weights(policy, folder),
-            Transfer::RestoreWeights => self.0.restore_weights(policy, folder),
+            Transfer::RestoreWeights => policy.model.load_trained(folder),
         }
     }
 }
@@ -74,7 +71,6 @@ pub fn follow(
     // When to stop is for the leader to say.
     stop::defer(true);
     let Some(()) = worker.serve(Some(policy))? else { return Ok(()) };
-    attach_adapter(policy, options)?;
     let mut crew = Crew(Trainer::new(policy, method, options)?);
     while let Some(task) = worker.serve(Some(policy))? {
         match task {
@@ -83,22 +79,4 @@ pub fn follow(
         }
     }
     Ok(())
-}
-
-/// Starts a new adapter, unless the model comes with one to go on training.
-fn attach_adapter(policy: &mut LocalModel, options: &TrainOptions) -> Result<()> {
-    if let Some(adapter) = policy.model.adapter() {
-        let (rank, alpha) = (adapter.rank(), adapter.alpha());
-        ensure!(
-            options.lora_rank.is_none_or(|given| given == rank)
-                && options.lora_alpha.is_none_or(|given| given == alpha),
-            "{} has an adapter of rank {rank} and alpha {alpha}, which this run would continue; for another, export it first",
-            policy.name
-        );
-        return Ok(());
-    }
-    let rank = options.lora_rank.unwrap_or(DEFAULT_RANK);
-    let alpha = options.lora_alpha.unwrap_or(2.0 * rank as f64);
-    let adapter = policy.model.new_adapter(rank, alpha, seed::derive(options.seed, "adapter", &[]))?;
-    policy.model.set_adapter(adapter)
 }

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::TrainOptions;
 use super::methods::Method;
 use super::step::Step;
+use crate::ranks;
 use crate::report::{SampleGroup, SampleReply};
 
 /// Steps that a warning is based on, so that one odd batch raises none.
@@ -18,10 +21,42 @@ pub fn mean(values: impl IntoIterator<Item = impl Into<f64>>) -> f64 {
     sum / count.max(1) as f64
 }
 
+/// Sums over the updates of a step.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tally {
+    /// Of each update, before clipping.
+    pub grad_norms: Vec<f64>,
+    pub kl: f64,
+    pub clipped_tokens: usize,
+    /// The distance between tokens' log-probabilities in the sampler and in the trainer, and those tokens.
+    gap: (f64, usize),
+}
+
+impl Tally {
+    pub fn compare(&mut self, drawn: &[&[f32]], scored: &[Vec<f32>]) {
+        for (drawn, scored) in drawn.iter().copied().flatten().zip(scored.iter().flatten()) {
+            self.gap = (self.gap.0 + f64::from((drawn - scored).abs()), self.gap.1 + 1);
+        }
+    }
+
+    /// With the sums of all ranks. Their norms are the same already.
+    pub fn over_ranks(self) -> Result<Self> {
+        let start = Self { grad_norms: self.grad_norms.clone(), ..Self::default() };
+        Ok(ranks::all_gather(self)?.into_iter().fold(start, |sum, rank| Self {
+            kl: sum.kl + rank.kl,
+            clipped_tokens: sum.clipped_tokens + rank.clipped_tokens,
+            gap: (sum.gap.0 + rank.gap.0, sum.gap.1 + rank.gap.1),
+            ..sum
+        }))
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct LogLine {
     pub step: usize,
     pub seconds: f64,
+    /// Those spent on the images, the rollouts and their rewards.
+    pub sample_seconds: f64,
     pub reward: f64,
     /// `reward_image`, `reward_text_to_image`, ...
     #[serde(flatten)]
@@ -37,12 +72,19 @@ pub struct LogLine {
     pub reply_tokens: f64,
     pub grad_norm: f64,
     pub log_prob_gap: f64,
+    pub lr: f64,
+    /// Per token, with a KL term.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kl: Option<f64>,
+    /// Of the tokens, with several updates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clipped_share: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validation: Option<f64>,
 }
 
 impl LogLine {
-    pub fn new(step: &Step, method: &dyn Method, seconds: f64) -> Self {
+    pub fn new(step: &Step, method: &dyn Method, options: &TrainOptions, seconds: f64) -> Self {
         let groups: Vec<_> = step
             .records
             .iter()
@@ -59,9 +101,13 @@ impl LogLine {
         let mut counts = BTreeMap::<&str, usize>::new();
         answers().flatten().for_each(|answer| *counts.entry(answer).or_default() += 1);
         let (top_answer, top_count) = counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default();
+        let (tally, objective) = (&step.tally, &options.objective);
+        let tokens: usize = step.samples.iter().map(|sample| sample.tokens.len()).sum();
+        let per_token = |sum: f64| sum / (objective.updates * tokens) as f64;
         Self {
             step: step.number,
             seconds,
+            sample_seconds: step.sample_seconds,
             reward: mean(step.rewards.iter().copied()),
             reward_by_path: by_path.into_iter().map(|(path, rewards)| (path, mean(rewards))).collect(),
             entropy: mean(step.samples.iter().flat_map(|sample| &sample.log_probs).map(|log_prob| -log_prob)),
@@ -73,8 +119,11 @@ impl LogLine {
             unparsed: mean(answers().map(|answer| answer.is_none())),
             truncated: mean(step.samples.iter().map(|sample| sample.truncated)),
             reply_tokens: mean(step.samples.iter().map(|sample| sample.tokens.len() as f64)),
-            grad_norm: step.grad_norm,
-            log_prob_gap: step.log_prob_gap,
+            grad_norm: mean(tally.grad_norms.iter().copied()),
+            log_prob_gap: tally.gap.0 / tally.gap.1.max(1) as f64,
+            lr: step.rate,
+            kl: (objective.kl > 0.0).then(|| per_token(tally.kl)),
+            clipped_share: (objective.updates > 1).then(|| per_token(tally.clipped_tokens as f64)),
             validation: None,
         }
     }

@@ -9,16 +9,20 @@ mod journal;
 mod log;
 mod manifest;
 pub mod methods;
+mod objective;
 mod optimizer;
 mod options;
 mod order;
+mod rollouts;
 mod run;
 mod settings;
+mod shard;
 mod step;
 mod stop;
 mod supply;
 mod trainer;
 mod transcript;
+mod tuning;
 mod validation;
 mod workshop;
 
@@ -29,9 +33,11 @@ use serde::Serialize;
 
 pub use self::advantage::{Divisor, Scope};
 pub use self::folder::{CONFIG as CONFIG_FILE, Existing};
+pub use self::objective::{Loss, ObjectiveOptions};
 pub use self::options::{MethodName, TrainOptions};
 pub use self::run::{Outcome, train_model};
 pub use self::stop::{Stopped, save_on_signals};
+pub use self::tuning::{Schedule, TuningOptions, VisionPart};
 use crate::data::{DataOptions, Dataset};
 use crate::local::{self, LocalModel, LocalOptions, Provenance, Worker};
 

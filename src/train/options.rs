@@ -3,15 +3,21 @@
 use anyhow::{Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, FromArgMatches, ValueEnum};
+use samesight_model::{Cutoff, Sampling};
 use serde::Serialize;
 
 use super::advantage::{Divisor, Scope};
 use super::methods::{Accuracy, Cycle, Format, Method, Pair, Pairing, Paths, Random, Rule, Vote, Voters};
+use super::objective::{Loss, ObjectiveOptions};
+use super::tuning::TuningOptions;
 use crate::data::View;
 use crate::generate::cycles::CycleOptions;
+use crate::local::{ADAPTER_FOLDER, MODEL_FOLDER};
 use crate::prompt::PromptStyle;
 
 const PAPER_GAMMA: f32 = 0.5;
+const LORA_RATE: f64 = 2e-4;
+const FULL_RATE: f64 = 1e-5;
 const PATIENCE: usize = 4;
 const PAPER_GROUP: usize = 8;
 /// Short replies mostly merge in the tree, and more of them find the rare right answer.
@@ -34,7 +40,7 @@ pub enum MethodName {
     Random,
 }
 
-fn count(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
+pub(super) fn count(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(range)
 }
 
@@ -45,7 +51,7 @@ pub struct TrainOptions {
     /// The reward
     #[arg(long)]
     pub method: MethodName,
-    /// Updates, at most
+    /// Steps, at most
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = count(1..=100_000_000))]
     pub steps: usize,
     /// Records per step
@@ -54,9 +60,9 @@ pub struct TrainOptions {
     /// Rollouts per prompt; equal ones cost nothing extra [default: 32, or 8 with --reasoning]
     #[arg(long, value_name = "N", value_parser = count(1..=1024))]
     pub group: Option<usize>,
-    /// The learning rate
-    #[arg(long, default_value_t = 2e-4)]
-    pub lr: f64,
+    /// The learning rate [default: 2e-4, or 1e-5 with --full]
+    #[arg(long)]
+    pub lr: Option<f64>,
     /// AdamW's weight decay
     #[arg(long, value_name = "X", default_value_t = 0.0)]
     pub weight_decay: f64,
@@ -66,6 +72,12 @@ pub struct TrainOptions {
     /// The temperature of the rollouts
     #[arg(long, value_name = "T", default_value_t = 1.0)]
     pub temperature: f64,
+    /// Draw only from the likeliest tokens that together have this probability
+    #[arg(long, value_name = "P", default_value_t = 1.0)]
+    pub top_p: f64,
+    /// Draw only from this many of the likeliest tokens; 0 is all
+    #[arg(long, value_name = "K", default_value_t = 0, value_parser = count(0..=100_000_000))]
+    pub top_k: usize,
     /// The adapter's rank [default: 16]
     #[arg(long, value_name = "N", value_parser = count(1..=1024))]
     pub lora_rank: Option<usize>,
@@ -75,9 +87,9 @@ pub struct TrainOptions {
     /// The rollouts that a reward is compared with [default: question; record for --pairing group]
     #[arg(long, value_name = "SCOPE")]
     pub advantage: Option<Scope>,
-    /// What a reward's distance from the mean is divided by
-    #[arg(long, value_enum, value_name = "WHAT", default_value_t = Divisor::Lead)]
-    pub divide_by: Divisor,
+    /// What a reward's distance from the mean is divided by [default: lead; none for --loss dr-grpo]
+    #[arg(long, value_name = "WHAT")]
+    pub divide_by: Option<Divisor>,
     /// The views to train on [default: all that a record has]
     #[arg(long, value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -88,6 +100,12 @@ pub struct TrainOptions {
     /// Steps between checkpoints, which --resume goes on from [default: as --validate-every]
     #[arg(long, value_name = "N", value_parser = count(1..=100_000_000))]
     pub save_every: Option<usize>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub tuning: TuningOptions,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub objective: ObjectiveOptions,
 
     /// Data to validate on, or `none` [default: a tenth of the images, held out]
     #[arg(long, value_name = "DATA|none", value_hint = clap::ValueHint::AnyPath, help_heading = "Validation")]
@@ -154,7 +172,24 @@ impl TrainOptions {
 
     /// Where a run keeps the weights to use, within its folder.
     pub fn weights_folder(&self) -> &'static str {
-        crate::local::ADAPTER_FOLDER
+        if self.tuning.full { MODEL_FOLDER } else { ADAPTER_FOLDER }
+    }
+
+    pub fn lr(&self) -> f64 {
+        self.lr.unwrap_or(if self.tuning.full { FULL_RATE } else { LORA_RATE })
+    }
+
+    pub fn divisor(&self) -> Divisor {
+        self.divide_by.unwrap_or(if self.objective.loss == Loss::DrGrpo {
+            Divisor::None
+        } else {
+            Divisor::Lead
+        })
+    }
+
+    pub fn sampling(&self) -> Sampling {
+        let cutoff = Cutoff { top_p: self.top_p as f32, top_k: self.top_k };
+        Sampling { cutoff, ..(&self.style.decoding(self.temperature as f32)).into() }
     }
 
     pub fn group(&self) -> usize {
@@ -186,7 +221,7 @@ impl TrainOptions {
     /// Refuses values out of range, and options that would silently do nothing.
     pub fn check(&self) -> Result<()> {
         let positive = [
-            ("lr", Some(self.lr)),
+            ("lr", self.lr),
             ("max-grad-norm", Some(self.max_grad_norm)),
             ("temperature", Some(self.temperature)),
             ("lora-alpha", self.lora_alpha),
@@ -200,6 +235,22 @@ impl TrainOptions {
         ensure!(
             self.disagree_share.is_none_or(|share| (0.0..=1.0).contains(&share)),
             "--disagree-share must be from 0 to 1"
+        );
+
+        ensure!(
+            self.top_p > 0.0 && self.top_p <= 1.0,
+            "--top-p must be above 0 and at most 1, not {}",
+            self.top_p
+        );
+        ensure!(
+            self.top_k != 1,
+            "with --top-k 1 all rollouts of a prompt are equal; raise it, or use 0 for all tokens"
+        );
+        self.tuning.check()?;
+        self.objective.check()?;
+        ensure!(
+            !self.tuning.full || (self.lora_rank.is_none() && self.lora_alpha.is_none()),
+            "--full trains no adapter, so --lora-rank and --lora-alpha would do nothing"
         );
 
         let is_validated = self.validation.as_deref() != Some("none");

@@ -26,6 +26,11 @@ impl Settings {
 
         let options = &mut config.options;
         (options.advantage, options.group) = (Some(options.scope()), Some(options.group()));
+        (options.lr, options.divide_by) = (Some(options.lr()), Some(options.divisor()));
+        if options.objective.updates > 1 {
+            let (low, high) = options.objective.clips();
+            (options.objective.clip, options.objective.clip_high) = (Some(low), Some(high));
+        }
         if let Some(adapter) = policy.model.adapter() {
             (options.lora_rank, options.lora_alpha) = (Some(adapter.rank()), Some(adapter.alpha()));
         }

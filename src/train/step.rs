@@ -1,20 +1,20 @@
 //! One GRPO step: sample, reward, advantage, backward, update.
 //!
-//! There is one update per batch and no KL term, as in ConVLM. The importance ratio is then 1, so
-//! clipping has nothing to do and the loss is `-A · log p`, averaged over each reply's tokens and
-//! then over the replies.
+//! Every rank is given the whole batch, works on its own records, and returns the whole step.
 
-use anyhow::{Context, Result};
-use samesight_model::{Completion, Sample};
+use std::time::Instant;
 
-use super::TrainOptions;
+use anyhow::Result;
+use samesight_model::{Completion, Model, Sample, Sampling};
+
 use super::advantage::advantages;
-use super::methods::{Ask, Group, Method, Rollout, rewards_of};
-use super::optimizer::AdamW;
+use super::log::Tally;
+use super::methods::Group;
+use super::objective::{Objective, Reply};
+use super::rollouts::Rollouts;
+use super::trainer::Trainer;
 use crate::data::Record;
 use crate::local::LocalModel;
-use crate::respond::Prompt;
-use crate::{answer, seed};
 
 /// What a step did. The flat lists have an entry per rollout, in the order of `groups`.
 pub struct Step {
@@ -25,23 +25,19 @@ pub struct Step {
     pub samples: Vec<Sample>,
     pub rewards: Vec<f32>,
     pub advantages: Vec<f32>,
-    pub grad_norm: f64,
-    /// The mean distance between a token's log-probability in the sampler and in the trainer.
-    pub log_prob_gap: f64,
+    pub sample_seconds: f64,
+    pub rate: f64,
+    pub tally: Tally,
 }
 
-pub struct Trainer<'a> {
-    pub options: &'a TrainOptions,
-    pub method: &'a dyn Method,
-    pub optimizer: AdamW,
-}
-
-/// The questions and views of `record` that are trained on.
-pub fn asks(record: &Record, method: &dyn Method, options: &TrainOptions) -> Vec<Ask> {
-    let views =
-        record.views().into_iter().filter(|view| options.views.is_empty() || options.views.contains(view));
-    let all = views.flat_map(|view| (0..record.questions.len()).map(move |question| Ask { view, question }));
-    all.filter(|&ask| method.wants(record, ask)).collect()
+/// This rank's replies that add to the gradient.
+struct Lesson<'a> {
+    objective: Objective,
+    sampling: Sampling,
+    completions: Vec<Completion<'a>>,
+    advantages: Vec<f32>,
+    /// By the sampler.
+    drawn: Vec<&'a [f32]>,
 }
 
 impl Trainer<'_> {
@@ -49,95 +45,76 @@ impl Trainer<'_> {
         if !self.method.reads_labels() {
             records = records.into_iter().map(Record::without_labels).collect();
         }
-        let decoding = self.options.style.decoding(self.options.temperature as f32);
-        let prompts = self.prompts(number, &records)?;
-        let prepared = policy.prepare(&prompts)?;
-        let samples = policy.sample(&prompts, &prepared, &decoding)?;
+        let (options, started) = (self.options, Instant::now());
+        let rollouts = self.roll_out(policy, number, &records, &options.sampling())?;
+        let sample_seconds = started.elapsed().as_secs_f64();
+        let advantages = advantages(&rollouts.rewards, options.scope(), options.divisor());
 
-        let groups = self.read(policy, &records, &prompts, &samples)?;
-        let reward = |(record, groups): (&Record, &Vec<Group>)| rewards_of(self.method, record, groups);
-        let rewards = records.iter().zip(&groups).map(reward).collect::<Result<Vec<_>>>()?;
-        let advantages = advantages(&rewards, self.options.scope(), self.options.divide_by);
-
-        // Rollouts without advantage add nothing to the gradient, and so skip the backward pass.
-        let useful: Vec<usize> = (0..samples.len()).filter(|&index| advantages[index] != 0.0).collect();
-        let completion = |&index: &usize| {
-            let tokens = samples[index].tokens.as_slice();
-            Completion {
-                prompt: &prepared[index],
-                tokens,
-                weight: advantages[index] / (tokens.len() * samples.len()) as f32,
-            }
-        };
-        let completions: Vec<_> = useful.iter().map(completion).collect();
-        let (log_probs, gradients) = policy.model.gradients(&completions, &(&decoding).into())?;
-
-        let mut adapter = policy.model.adapter().context("the model has no adapter to train")?.clone();
-        let grad_norm = self.optimizer.step(&mut adapter.parameters, &gradients, self.options.lr)?;
-        policy.model.set_adapter(adapter)?;
-
-        let drawn = useful.iter().flat_map(|&index| &samples[index].log_probs);
-        let log_prob_gap = super::log::mean(
-            drawn.zip(log_probs.iter().flatten()).map(|(drawn, scored)| (drawn - scored).abs()),
-        );
-        Ok(Step {
-            number,
-            records,
-            groups,
-            samples,
-            rewards: rewards.concat().concat(),
-            advantages,
-            grad_norm,
-            log_prob_gap,
-        })
+        let rate = options.lr() * options.tuning.rate_share(number, options.steps);
+        let mut tally = Tally::default();
+        if advantages.iter().any(|&advantage| self.is_useful(advantage)) {
+            tally =
+                self.learn(&mut policy.model, &self.lesson(&rollouts, &advantages), rate)?.over_ranks()?;
+        }
+        let Rollouts { groups, rewards, samples, .. } = rollouts;
+        let rewards = rewards.concat().concat();
+        Ok(Step { number, records, groups, samples, rewards, advantages, sample_seconds, rate, tally })
     }
 
-    /// One per rollout, with random numbers of its own.
-    fn prompts(&self, step: usize, records: &[Record]) -> Result<Vec<Prompt>> {
-        let mut prompts = Vec::new();
-        for (place, record) in records.iter().enumerate() {
-            for Ask { view, question } in asks(record, self.method, self.options) {
-                let prompt = self.options.style.prompt(record, view, &record.questions[question])?;
-                for rollout in 0..self.options.group() {
-                    let key = [step, place, view as usize, question, rollout].map(|index| index as u64);
-                    prompts.push(Prompt {
-                        seed: seed::derive(self.options.seed, "rollout", &key),
-                        ..prompt.clone()
-                    });
-                }
+    /// Without a KL term, a rollout without advantage adds nothing, and skips the backward pass.
+    fn is_useful(&self, advantage: f32) -> bool {
+        advantage != 0.0 || self.reference.is_some()
+    }
+
+    fn lesson<'a>(&self, rollouts: &'a Rollouts, advantages: &[f32]) -> Lesson<'a> {
+        let lengths: Vec<usize> = rollouts.samples.iter().map(|sample| sample.tokens.len()).collect();
+        let sampling = self.options.sampling();
+        let objective = Objective::new(&self.options.objective, &lengths, sampling.max_new_tokens);
+        let useful = || rollouts.own.iter().filter(|(index, _)| self.is_useful(advantages[*index]));
+        let completions = useful().map(|(index, prompt)| Completion {
+            prompt,
+            tokens: &rollouts.samples[*index].tokens,
+            weight: advantages[*index] / objective.divisor(lengths[*index]),
+        });
+        Lesson {
+            completions: completions.collect(),
+            advantages: useful().map(|(index, _)| advantages[*index]).collect(),
+            drawn: useful().map(|(index, _)| rollouts.samples[*index].log_probs.as_slice()).collect(),
+            objective,
+            sampling,
+        }
+    }
+
+    fn learn(&mut self, model: &mut Model, lesson: &Lesson, rate: f64) -> Result<Tally> {
+        let Lesson { objective, sampling, completions, advantages, drawn } = lesson;
+        let reference = self
+            .reference
+            .as_ref()
+            .map(|reference| model.reference_log_probs(reference, completions, sampling));
+        let (reference, mut old, mut tally) =
+            (reference.transpose()?, None::<Vec<Vec<f32>>>, Tally::default());
+        for _ in 0..self.options.objective.updates {
+            let reply = |index: usize| Reply {
+                advantage: advantages[index],
+                old: old.as_ref().map(|old| old[index].as_slice()),
+                reference: reference.as_ref().map(|reference| reference[index].as_slice()),
+            };
+            let weigh = |index: usize, log_probs: &[f32]| objective.weights(reply(index), log_probs);
+            // At a ratio of 1 and without a KL term, the completions' own weights are the loss's.
+            let weigh = (old.is_some() || reference.is_some()).then_some(&weigh as _);
+            let log_probs = model.backward(completions, sampling, weigh, &mut self.optimizer)?;
+            tally.grad_norms.push(self.optimizer.update(rate)?);
+            self.publish(model)?;
+
+            for (index, log_probs) in log_probs.iter().enumerate() {
+                tally.kl += f64::from(reply(index).kl(log_probs));
+                tally.clipped_tokens += objective.clipped_tokens(reply(index), log_probs);
+            }
+            if old.is_none() {
+                tally.compare(drawn, &log_probs);
+                old = Some(log_probs);
             }
         }
-        Ok(prompts)
-    }
-
-    /// Parses the replies, and sorts them by record and prompt.
-    fn read(
-        &self,
-        policy: &LocalModel,
-        records: &[Record],
-        prompts: &[Prompt],
-        samples: &[Sample],
-    ) -> Result<Vec<Vec<Group>>> {
-        let mut replies = prompts.iter().zip(samples);
-        let mut group = |record: &Record, ask: Ask| {
-            let rollout = |(prompt, sample): (&Prompt, &Sample)| {
-                let text = policy.reply_text(prompt, sample)?;
-                Ok(Rollout {
-                    answer: answer::parse(&text, &record.questions[ask.question]),
-                    text,
-                    seed: prompt.seed,
-                })
-            };
-            Ok(Group {
-                ask,
-                rollouts: replies.by_ref().take(self.options.group()).map(rollout).collect::<Result<_>>()?,
-            })
-        };
-        records
-            .iter()
-            .map(|record| {
-                asks(record, self.method, self.options).into_iter().map(|ask| group(record, ask)).collect()
-            })
-            .collect()
+        Ok(tally)
     }
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::methods::Method;
 use super::order::Order;
-use super::step::asks;
+use super::rollouts::asks;
 use super::validation::{self, Validation};
 use super::workshop::Workshop;
 use super::{MethodName, TrainOptions};

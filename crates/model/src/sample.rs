@@ -8,6 +8,7 @@ use candle_core::Tensor;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use samesight_kernels::{Cutoff, PAGE, Visibility, argmax, draw, keep_likeliest, softmax};
+use serde::{Deserialize, Serialize};
 
 use crate::model::Model;
 use crate::prompt::{Prompt, Token};
@@ -52,7 +53,7 @@ pub struct Request<'a> {
     pub seed: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     /// With the token that ended the reply, if one did.
     pub tokens: Vec<u32>,

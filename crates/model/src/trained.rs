@@ -107,8 +107,10 @@ impl Model {
     pub fn set_trained(&mut self, mut values: impl FnMut(&Slot) -> Result<Tensor>) -> Result<()> {
         if let Some(mut adapter) = self.adapter.clone() {
             for slot in self.slots() {
-                // Callers keep clones of an adapter, which must not change under them.
-                adapter.parameters.extend(slot.split(&values(&slot)?.force_contiguous()?)?);
+                for (name, view) in slot.split(&values(&slot)?)? {
+                    // Callers keep clones of an adapter, which must not change under them.
+                    adapter.parameters.insert(name, view.force_contiguous()?);
+                }
             }
             return self.set_adapter(adapter);
         }

@@ -7,6 +7,7 @@ mod pair;
 mod vote;
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 pub use self::controls::{Accuracy, Format, Random};
 pub use self::cycle::{Cycle, Paths};
@@ -16,7 +17,7 @@ use crate::answer;
 use crate::data::{Question, Record, View};
 
 /// One of a record's questions, about one of its views.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
     pub view: View,
     /// An index into the record's `questions`.
@@ -24,7 +25,7 @@ pub struct Ask {
 }
 
 /// One sampled reply.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rollout {
     pub text: String,
     /// `None` where the reply gives no answer.
@@ -46,7 +47,7 @@ impl Rollout {
 }
 
 /// The rollouts of one prompt. All groups have equally many.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
     pub ask: Ask,
     pub rollouts: Vec<Rollout>,

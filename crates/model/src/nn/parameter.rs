@@ -33,7 +33,7 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(crate) fn new(tensors: Vec<(String, Vec<usize>)>, dtype: DType) -> Self {
+    pub fn new(tensors: Vec<(String, Vec<usize>)>, dtype: DType) -> Self {
         Self { tensors, dtype, is_trained: false }
     }
 
