@@ -3,11 +3,6 @@ use super::*;
 const SHORT_RUN: &str =
     "train data.jsonl --model TINY --method random --steps 2 --batch 2 --group 2 --max-new-tokens 2";
 
-fn metric(project: &Project, evaluation: &str, name: &str) -> f64 {
-    let metrics: Value = serde_json::from_str(&project.text(&format!("{evaluation}/metrics.json"))).unwrap();
-    metrics[name]["value"].as_f64().unwrap()
-}
-
 #[test]
 fn training_learns_from_the_image_and_the_export_keeps_it() {
     let project = Project::new();

@@ -1,5 +1,7 @@
 //! Sharing, batching and caching change nothing; and what must stay apart does.
 
+mod training;
+
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -86,7 +88,9 @@ fn sampler_and_trainer_agree() -> Result<()> {
             &LoadOptions { dtype: Some(dtype), ..LoadOptions::default() },
         )?;
         let prompts = prompts(&model)?;
-        let (requests, sampling) = (requests(&prompts, 12), Sampling { max_new_tokens: 40, ..SAMPLING });
+        let cutoff = Cutoff { top_p: 0.95, top_k: 0 };
+        let (requests, sampling) =
+            (requests(&prompts, 12), Sampling { max_new_tokens: 40, cutoff, ..SAMPLING });
         let samples = model.sample(&requests, &sampling)?;
         let (scored, _) = model.gradients(&completions(&requests, &samples), &sampling)?;
         for (sample, scored) in samples.iter().zip(scored) {
