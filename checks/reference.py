@@ -67,15 +67,20 @@ def continued(inputs: Any, tokens: list[int]) -> dict[str, Any]:
     }
 
 
+def unsayable(tokenizer: Any, vocabulary: int) -> list[int]:
+    """The ids that samesight never samples: the frames of images, and the head's unused rows."""
+    framing = tiny_models.IDEFICS3_FRAMING + tiny_models.QWEN_FRAMING
+    frames = [index for token, index in tokenizer.get_added_vocab().items() if token in framing]
+    return [*frames, *range(len(tokenizer), vocabulary)]
+
+
 def run_cases(
     model: Any, processor: Any, cases: list[dict[str, Any]], out: Path, replies: int | None = None
 ) -> dict[str, torch.Tensor]:
     """Fills in each case, leaves the loss's gradient in `model`, and returns the last replies' logits."""
     tokenizer = processor.tokenizer
-    framing = tiny_models.IDEFICS3_FRAMING + tiny_models.QWEN_FRAMING
     banned = torch.zeros(model.config.text_config.vocab_size)
-    banned[[index for token, index in tokenizer.get_added_vocab().items() if token in framing]] = -torch.inf
-    banned[len(tokenizer) :] = -torch.inf
+    banned[unsayable(tokenizer, len(banned))] = -torch.inf
     all_logits = {}
     for index, case in enumerate(cases):
         images = [Image.open(out / file).convert("RGB") for file in case["images"]]

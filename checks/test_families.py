@@ -14,6 +14,7 @@ from reference import (
     QUESTIONS,
     TEXTS,
     model_inputs,
+    unsayable,
     write_full_gradients,
     write_images,
     write_reference,
@@ -104,24 +105,50 @@ def test_smolvlm2_matches_in_logits_and_every_gradient(assert_parity, tmp_path):
     assert_parity(folder)
 
 
-@pytest.mark.parametrize("family", WRITERS)
-def test_adapter_and_export_load_in_transformers(samesight, family, tmp_path):
-    base, charts, run, merged = (tmp_path / name for name in ["base", "charts", "run", "merged"])
+def train_and_export(samesight, family, folder, *options):
+    """Returns the folders of a tiny model, of a few large random steps on it, and of their export."""
+    base, charts, run, merged = (folder / name for name in ["base", "charts", "run", "merged"])
     torch.manual_seed(0)
     WRITERS[family](base, TEXTS)
     samesight("data", "synth", "--count", 4, "--kind", "bar", "--out", charts)
-    training = ["--method", "random", "--steps", 3, "--batch", 2, "--lr", 1e-2, "--lora-alpha", 40]
+    training = ["--method", "random", "--steps", 3, "--batch", 2, "--lr", 1e-2, *options]
     setup = ["--model", base, "--validation", "none", "--views", "image", "--max-new-tokens", 4]
     samesight("train", charts, *training, *setup, "--out", run)
     samesight("export", run, "--out", merged)
     assert stored_tensors(merged).keys() == stored_tensors(base).keys()
+    return base, run, merged
 
-    write_images(tmp_path)
-    processor, image = AutoProcessor.from_pretrained(merged), tmp_path / "wide.png"
-    inputs = model_inputs(processor, [Image.open(image)], QUESTIONS[0])
+
+def inputs_of(model_folder, images_folder):
+    write_images(images_folder)
+    image = Image.open(images_folder / "wide.png")
+    return model_inputs(AutoProcessor.from_pretrained(model_folder), [image], QUESTIONS[0])
+
+
+@pytest.mark.parametrize("family", WRITERS)
+def test_adapter_and_export_load_in_transformers(samesight, family, tmp_path):
+    base, run, merged = train_and_export(samesight, family, tmp_path, "--lora-alpha", 40)
+    inputs = inputs_of(merged, tmp_path)
     original = AutoModelForImageTextToText.from_pretrained(base, dtype=torch.float32)
     before = original(**inputs).logits
     after = PeftModel.from_pretrained(original, run / "adapter")(**inputs).logits
     assert (after - before).abs().max() > 0.1
     exported = AutoModelForImageTextToText.from_pretrained(merged)
     assert (exported(**inputs).logits - after).abs().max() < 1e-3
+
+
+@pytest.mark.parametrize("family", WRITERS)
+def test_a_model_trained_in_full_answers_alike_in_transformers(samesight, family, tmp_path):
+    base, run, merged = train_and_export(
+        samesight, family, tmp_path, "--full", "--unfreeze", "projector,tower"
+    )
+    before, after = stored_tensors(base), stored_tensors(merged)
+    assert [name for name in before if torch.equal(before[name].float(), after[name])] == []
+
+    inputs, exported = inputs_of(merged, tmp_path), AutoModelForImageTextToText.from_pretrained(merged)
+    tokenizer = AutoTokenizer.from_pretrained(merged)
+    banned = unsayable(tokenizer, exported.config.text_config.vocab_size)
+    tokens = exported.generate(**inputs, do_sample=False, max_new_tokens=6, suppress_tokens=banned)
+    reply = tokenizer.decode(tokens[0, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+    asking = ["--image", tmp_path / "wide.png", "--instruction", "", "--max-new-tokens", 6, "--dtype", "f32"]
+    assert samesight("ask", "--model", run, *asking, QUESTIONS[0]).stdout.strip() == reply.strip()

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use minijinja::context;
+use samesight_model::Checkpoint;
 
 use crate::data::{Question, Record, View};
 use crate::local::{self, Precision, Provenance};
@@ -67,10 +68,10 @@ pub fn run(args: Args) -> Result<()> {
         anyhow::Ok(())
     };
     write().with_context(|| format!("cannot export to {}", args.out.display()))?;
-    Ok(writeln!(io::stdout(), "{}", serving_advice(&args, provenance.as_ref())?)?)
+    Ok(writeln!(io::stdout(), "{}", serving_advice(&args, &checkpoint, provenance.as_ref())?)?)
 }
 
-fn serving_advice(args: &Args, provenance: Option<&Provenance>) -> Result<String> {
+fn serving_advice(args: &Args, checkpoint: &Checkpoint, provenance: Option<&Provenance>) -> Result<String> {
     let example = |trained: &Provenance, choices: &[&str]| {
         let choices = choices.iter().map(|&choice| choice.to_owned()).collect();
         let question = Question { question: "QUESTION".to_owned(), choices, ..Question::default() };
@@ -80,6 +81,7 @@ fn serving_advice(args: &Args, provenance: Option<&Provenance>) -> Result<String
         out => args.out.display().to_string(),
         dtype => if args.dtype == Precision::F32 { "float32" } else { "bfloat16" },
         image_size => provenance.and_then(|trained| trained.image_size),
+        bounds_only_area => checkpoint.bounds_only_area(),
         max_tokens => provenance.map(|trained| trained.prompt.decoding(0.0).max_new_tokens),
         open => provenance.map(|trained| example(trained, &[])).transpose()?,
         choice => provenance.map(|trained| example(trained, &["FIRST", "SECOND"])).transpose()?,

@@ -127,6 +127,10 @@ impl Family {
         &self.shape.decoder
     }
 
+    pub fn bounds_only_area(&self) -> bool {
+        self.processor.image_size().is_none()
+    }
+
     /// Changes the image size in a processor's config, if that is where it is kept.
     pub fn set_image_size(&self, config: &mut Value, image_size: Option<u32>) -> Result<()> {
         let sized = self.processor.sized(image_size)?;

@@ -75,6 +75,11 @@ impl Checkpoint {
         Ok(Self { base: base.to_owned(), revision, adapter: None, folder, family, chat, shards })
     }
 
+    /// Whether its processor, as a server runs it, has no setting for an image's longest edge.
+    pub fn bounds_only_area(&self) -> bool {
+        self.family.bounds_only_area()
+    }
+
     /// The dtype that the config says the weights are meant to run in.
     pub(crate) fn stored_dtype(&self) -> Result<DType> {
         let config: Value = self.folder.json("config.json")?;
