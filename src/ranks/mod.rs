@@ -65,6 +65,7 @@ pub fn join() -> Result<()> {
         "{launch}, but MPI connected {size}; pass --mpi=pmix to srun, or use the mpirun of the Open MPI \
          that samesight was built with"
     );
+    crate::progress::note(&format!("Running on {size} ranks"));
     // The others would otherwise wait for this rank for ever.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {

@@ -94,3 +94,15 @@ fn a_bad_config_file_is_named() {
         assert_stops_before_training(&project, &format!("{TRAIN} --config run.toml"), &["run.toml", mention]);
     }
 }
+
+#[cfg(not(feature = "mpi"))]
+#[test]
+fn several_ranks_are_refused_by_a_build_without_mpi() {
+    let project = Project::new();
+    for variable in ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"] {
+        let mut train = project.command(TRAIN);
+        train.env(variable, "4");
+        assert_mentions(train, &[variable, "4 ranks", "--features mpi"]);
+    }
+    assert!(!project.path("run").exists());
+}
