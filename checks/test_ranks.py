@@ -79,7 +79,7 @@ def weights(out):
 
 def gradients(out):
     """After one update, AdamW's first moment is a tenth of the gradient."""
-    return tensors(out / "checkpoints/step-1", "state-mean*.safetensors")
+    return tensors(out / "checkpoints/step-1", "mean-*.safetensors")
 
 
 def relative_error(ours, reference, origin=None):

@@ -12,7 +12,7 @@ use super::*;
 /// them ends within step 3.
 const RUN: &str = "train data.jsonl --model TINY --method random --batch 4 --group 2 --max-new-tokens 2 \
                    --image-size 32 --lr 1e-2 --validate-every 2 --patience 0";
-const TUNINGS: [&str; 1] = ["--lora-rank 2"];
+const TUNINGS: [&str; 2] = ["--lora-rank 2", "--full --unfreeze projector,tower --kl 0.1"];
 
 impl Project {
     fn start(&self, arguments: &str) -> Child {
