@@ -12,8 +12,8 @@ training=(--steps $steps --group 16 --max-new-tokens 8 --validation none --overw
 if [[ ! -e $out/ready ]]; then
   case $set in
     charts)
-      "$samesight" data synth --count 150 --seed 1 --pairs-per-image 4 --out "$out/train" --overwrite
-      "$samesight" data synth --count 170 --seed 2 --pairs-per-image 3 --out "$out/test" --overwrite
+      "$samesight" data synth --kind bar,line,pie --count 150 --seed 1 --pairs-per-image 4 --out "$out/train" --overwrite
+      "$samesight" data synth --kind bar,line,pie --count 170 --seed 2 --pairs-per-image 3 --out "$out/test" --overwrite
       ;;
     tabmwp)
       "$samesight" data pairs "$SAMESIGHT_DATA/tabmwp" --per-image 4 --limit 400 --out "$out/pairs.jsonl" --overwrite

@@ -54,7 +54,7 @@ fn synth_follows_its_options_and_keeps_earlier_results() {
 fn pairs_keep_both_views_in_another_folder() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    data(folder, "synth --count 2 --out charts").success();
+    data(folder, "synth --count 2 --kind bar,table --out charts").success();
     let stdout = data(folder, "pairs charts --per-image 3 --out new/pairs.jsonl")
         .success()
         .get_output()

@@ -3,14 +3,15 @@
 //! Every rule-made pair has this form. "Is A higher than B?" and "Which is lower, A or B?" each
 //! settle the claim "A is higher than B", so their labels and their `answer_map` follow from it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use rand::prelude::*;
 use regex::{Captures, Regex};
-use serde::Deserialize;
 
+pub use super::wording::{Family, Phrasing, Unknown};
+use super::wording::{Form, Reply};
 use crate::data::{Question, Record, Source};
 
 /// The maker's name in a record's `source`.
@@ -19,80 +20,20 @@ pub const RULES: &str = "rules";
 /// The counts that an `answer_map` lists: all that occur, and those that a model may miscount.
 const PLAUSIBLE_COUNTS: RangeInclusive<usize> = 0..=12;
 
-static WORDING: LazyLock<HashMap<Family, Vec<Form>>> =
-    LazyLock::new(|| toml::from_str(include_str!("wording.toml")).expect("the wording file is valid"));
 static SLOT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{(\w+)\}").expect("the pattern is valid"));
-
-/// What a claim says. Each has its section in `wording.toml`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Family {
-    Higher,
-    Extreme,
-    HasValue,
-    Rises,
-    MoreThan,
-    Exactly,
-    Present,
-    LeftOf,
-    Above,
-    OnTheLeft,
-    AtTheTop,
-    Larger,
-    Wide,
-    Tall,
-}
-
-impl Family {
-    pub fn category(self) -> &'static str {
-        match self {
-            Self::Higher => "comparison",
-            Self::Extreme => "extremes",
-            Self::HasValue => "lookup",
-            Self::Rises => "trend",
-            Self::MoreThan | Self::Exactly => "count",
-            Self::Present => "presence",
-            Self::LeftOf | Self::Above | Self::OnTheLeft | Self::AtTheTop => "position",
-            Self::Larger | Self::Wide | Self::Tall => "size",
-        }
-    }
-}
-
-/// What an open question asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Unknown {
-    Item,
-    Value,
-    Count,
-}
-
-/// Wordings that share their answers.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Form {
-    /// `answers` has the answer where the claim holds, then the one where it does not.
-    Closed {
-        answers: [String; 2],
-        wordings: Vec<String>,
-    },
-    Open {
-        asks: Unknown,
-        wordings: Vec<String>,
-    },
-}
 
 /// A question's label, and what each possible answer would say about the claim.
 #[derive(Clone, Debug)]
 pub struct Answers {
     pub right: String,
-    pub confirming: Vec<String>,
-    pub refuting: Vec<String>,
+    /// The answers that go with each outcome. Mostly there are two: the claim holds, or it does not.
+    pub by_outcome: Vec<Vec<String>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Claim {
     family: Family,
+    category: &'static str,
     holds: bool,
     slots: Vec<(&'static str, String)>,
     open: Vec<(Unknown, Answers)>,
@@ -108,11 +49,21 @@ pub struct Counted<'a> {
 
 impl Claim {
     pub fn new(family: Family, holds: bool) -> Self {
-        Self { family, holds, slots: Vec::new(), open: Vec::new() }
+        Self { family, category: family.category(), holds, slots: Vec::new(), open: Vec::new() }
+    }
+
+    /// The same claim in the words, and the category, of another family.
+    pub fn reworded(self, family: Family) -> Self {
+        Self { family, category: family.category(), ..self }
+    }
+
+    pub fn filed_under(self, category: &'static str) -> Self {
+        Self { category, ..self }
     }
 
     /// Sets what `{slot}` stands for in the wordings.
     pub fn with(mut self, slot: &'static str, text: impl Into<String>) -> Self {
+        self.slots.retain(|(name, _)| *name != slot);
         self.slots.push((slot, text.into()));
         self
     }
@@ -124,9 +75,10 @@ impl Claim {
     }
 
     /// Equal for claims that say the same kind of thing about the same names, in either order.
-    pub fn gist(&self) -> (Family, BTreeSet<String>) {
-        let subjects = self.slots.iter().filter(|(slot, _)| ["a", "b", "measure"].contains(slot));
-        (self.family, subjects.map(|(_, text)| text.clone()).collect())
+    pub fn gist(&self) -> (&'static str, BTreeSet<String>) {
+        let naming = ["a", "b", "measure", "things", "place"];
+        let subjects = self.slots.iter().filter(|(slot, _)| naming.contains(slot));
+        (self.category, subjects.map(|(_, text)| text.clone()).collect())
     }
 
     /// A claim that tells two different counts apart, where there are really `count` things.
@@ -145,53 +97,56 @@ impl Claim {
         let counts =
             |wanted| PLAUSIBLE_COUNTS.filter(|&n| fits(n) == wanted).map(|n| n.to_string()).collect();
         let amount = |number| format!("{number} {}", if number == 1 { things.one } else { things.many });
-        let answers = Answers { right: count.to_string(), confirming: counts(true), refuting: counts(false) };
+        let answers = Answers { right: count.to_string(), by_outcome: vec![counts(true), counts(false)] };
         Self::new(family, fits(count))
             .with("things", things.many)
             .with("place", things.place)
+            .with("show", "show")
             .with("k", named.to_string())
             .with("k_things", amount(named))
             .with("one_more", amount(named + 1))
             .asking(Unknown::Count, answers)
     }
 
-    /// A record with the two questions, and as yet no id or view.
-    ///
-    /// The wording never depends on whether the claim holds.
+    /// A record with the two questions in their usual words, and as yet no id or view.
     pub fn pair(&self, rng: &mut impl Rng) -> Record {
+        self.pair_in(Phrasing::Usual, rng)
+    }
+
+    /// The wording never depends on whether the claim holds.
+    pub fn pair_in(&self, phrasing: Phrasing, rng: &mut impl Rng) -> Record {
         let mut asked = Vec::new();
         let mut closed = Vec::new();
-        for form in &WORDING[&self.family] {
-            match form {
-                Form::Closed { answers, wordings } => {
-                    closed.extend(wordings.iter().map(|text| (text, answers)))
-                }
-                Form::Open { asks, wordings } => {
+        for form in self.family.forms() {
+            let wordings = form.wordings(phrasing);
+            match &form.reply {
+                Reply::Closed(answers) => closed.extend(wordings.iter().map(|text| (form, text, answers))),
+                Reply::Open(asks) => {
                     if let Some((_, answers)) = self.open.iter().find(|(unknown, _)| unknown == asks) {
-                        let wording = wordings.choose(rng).expect("every form has a wording");
-                        asked.push((self.fill(wording, ""), answers.clone()));
+                        let wording = wordings.choose(rng).expect("every open form has a wording");
+                        asked.push((form, self.fill(wording, ""), answers.clone()));
                     }
                 }
             }
         }
         closed.shuffle(rng);
-        for (wording, answers) in closed.into_iter().take(2 - asked.len()) {
-            asked.push(self.closed_question(wording, answers, rng));
+        for (form, wording, answers) in closed.into_iter().take(2 - asked.len()) {
+            let (text, answers) = self.closed_question(wording, answers, rng);
+            asked.push((form, text, answers));
         }
         asked.shuffle(rng);
 
-        let (first, second) = (&asked[0].1, &asked[1].1);
-        let answer_map = combinations(&first.confirming, &second.confirming)
-            .chain(combinations(&first.refuting, &second.refuting));
-        let labelled = |(text, answers): &(String, Answers)| Question {
-            question: text.clone(),
-            answer: vec![answers.right.clone()],
-            ..Question::default()
+        let outcomes = asked[0].2.by_outcome.iter().zip(&asked[1].2.by_outcome);
+        let answer_map = outcomes.flat_map(|(first, second)| combinations(first, second)).collect();
+        let labelled = |(form, text, answers): (&Form, String, Answers)| {
+            let mut choices = if form.listed { answers.by_outcome.concat() } else { Vec::new() };
+            choices.shuffle(rng);
+            Question { question: text, choices, answer: vec![answers.right], ..Question::default() }
         };
         Record {
-            category: Some(self.family.category().to_owned()),
-            questions: asked.iter().map(labelled).collect(),
-            answer_map: answer_map.collect(),
+            category: Some(self.category.to_owned()),
+            questions: asked.into_iter().map(labelled).collect(),
+            answer_map,
             source: Some(Source { questions: Some(RULES.to_owned()), ..Source::default() }),
             ..Record::default()
         }
@@ -203,7 +158,7 @@ impl Claim {
         alternatives.shuffle(rng);
         let text = self.fill(wording, &alternatives.join(" or "));
         let right = if self.holds { confirming.clone() } else { refuting.clone() };
-        (text, Answers { right, confirming: vec![confirming], refuting: vec![refuting] })
+        (text, Answers { right, by_outcome: vec![vec![confirming], vec![refuting]] })
     }
 
     /// Fills all slots in one pass, so that braces in a user's label stay text.

@@ -14,6 +14,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod twins;
+pub(super) mod wording;
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};

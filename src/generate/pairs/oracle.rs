@@ -1,76 +1,102 @@
 //! For tests: answers questions about a table from their English alone, without the claims or the
 //! wording file that they were made from.
 
-use std::collections::{BTreeMap, HashMap};
-
 use crate::answer;
 use crate::data::Record;
 
-const MORE: &[&str] = &["higher", "greater", "larger", "highest", "largest", "rise", "increase"];
-const LESS: &[&str] = &["lower", "smaller", "lowest", "smallest", "fall", "decrease", "drop"];
+const MORE: &[&str] =
+    &["higher", "greater", "larger", "highest", "largest", "rise", "increase", "up", "exceed", "top"];
+const LESS: &[&str] =
+    &["lower", "smaller", "lowest", "smallest", "fall", "decrease", "drop", "down", "trails"];
+
+/// A question, in lower case and with spaces for its punctuation.
+pub struct Words(String);
+
+impl Words {
+    pub fn new(text: &str) -> Self {
+        let words = text.split(' ').map(|word| word.trim_matches(['?', ',', ':', '.']).to_lowercase());
+        Self(words.fold(" ".to_owned(), |all, word| all + &word + " "))
+    }
+
+    pub fn find(&self, phrase: &str) -> Option<usize> {
+        self.0.find(&format!(" {} ", phrase.to_lowercase()))
+    }
+
+    pub fn has(&self, any_of: &[&str]) -> bool {
+        any_of.iter().any(|phrase| self.find(phrase).is_some())
+    }
+
+    /// The `rows` whose names it has, the subject of a comparison first.
+    pub fn named<'a, T>(&self, rows: &'a [(String, T)]) -> Vec<&'a (String, T)> {
+        let mut named: Vec<_> = rows.iter().filter(|row| self.has(&[&row.0])).collect();
+        named.sort_by_key(|row| self.find(&row.0));
+        if self.has(&["compared with", "relative to"]) {
+            named.reverse();
+        }
+        named
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.0.split(' ').filter_map(|word| word.parse().ok())
+    }
+
+    /// Answers a question about how many there are of something, where there are `count`.
+    pub fn about_count(&self, count: usize) -> String {
+        let Some(named) = self.numbers().next().map(|number| number as usize) else {
+            return count.to_string();
+        };
+        let readings = [
+            (&["more", "exceed"][..], count > named),
+            (&["at least"], count >= named),
+            (&["fewer"], count < named),
+            (&["at most", "no greater"], count <= named),
+            (&["exactly", "equal", "precisely"], count == named),
+        ];
+        yes_if(only(readings.into_iter().filter(|(words, _)| self.has(words))).1)
+    }
+}
+
+/// The two words around an "or".
+pub fn alternatives(question: &str) -> Option<[String; 2]> {
+    let (before, after) = question.split_once(" or ")?;
+    let both = [before.rsplit(' ').next()?, after.split([' ', '?']).next()?];
+    Some(both.map(str::to_owned))
+}
+
+pub fn yes_if(holds: bool) -> String {
+    if holds { "yes" } else { "no" }.to_owned()
+}
+
+/// Panics where a question has no answer, or several.
+#[track_caller]
+pub fn only<T>(candidates: impl IntoIterator<Item = T>) -> T {
+    let mut candidates = Vec::from_iter(candidates);
+    assert_eq!(candidates.len(), 1, "there is no single answer");
+    candidates.remove(0)
+}
 
 /// Rows of a one-word name and its value.
 pub struct Sheet(Vec<(String, u32)>);
 
-/// A question, taken apart.
-pub struct Asked {
-    words: Vec<String>,
-    /// The rows that it names, in order.
-    named: Vec<(String, u32)>,
-    pub number: Option<u32>,
-}
-
-impl Asked {
-    fn has(&self, any_of: &[&str]) -> bool {
-        self.words.iter().any(|word| any_of.contains(&word.to_lowercase().as_str()))
-    }
-
-    pub fn alternatives(&self) -> Option<[String; 2]> {
-        let or = self.words.iter().position(|word| word == "or")?;
-        Some([self.words[or - 1].clone(), self.words[or + 1].clone()])
-    }
-
-    /// The question without its names, numbers and nouns.
-    pub fn template(&self) -> String {
-        let counting =
-            ["how", "what", "more", "fewer", "least", "most", "exactly", "equal", "different", "any", "or"];
-        let telling = |word: &&str| [MORE, LESS, &counting].iter().any(|list| list.contains(word));
-        let words: Vec<&str> = self.words.iter().map(String::as_str).filter(telling).collect();
-        format!("{} {words:?} {}", self.words[0], self.named.len())
-    }
-}
-
 impl Sheet {
-    pub fn read<'a>(rows: impl Iterator<Item = &'a str>) -> Self {
-        let cells = rows.map(|row| row.split_once(" | ").unwrap());
-        Self(cells.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect())
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn parse(&self, question: &str) -> Asked {
-        let words: Vec<String> =
-            question.split(' ').map(|word| word.trim_matches(['?', ',', ':']).into()).collect();
-        let row = |word: &String| self.0.iter().find(|row| &row.0 == word).cloned();
-        let number = words.iter().filter(|word| row(word).is_none()).find_map(|word| word.parse().ok());
-        Asked { named: words.iter().filter_map(row).collect(), number, words }
+    /// Of lines such as `a | 1 | 2` under a header, the column that `question` names, or else the first.
+    pub fn read<'a>(lines: impl Iterator<Item = &'a str>, question: &str) -> Self {
+        let mut rows = lines.map(|line| line.split(" | ").collect::<Vec<_>>());
+        let (header, asked) = (rows.next().unwrap(), Words::new(question));
+        let column = (1..header.len()).find(|&column| asked.has(&[header[column]])).unwrap_or(1);
+        Self(rows.map(|row| (row[0].to_owned(), row[column].parse().unwrap())).collect())
     }
 
     /// Panics where the question has no single answer.
     pub fn answer(&self, question: &str) -> String {
-        let asked = self.parse(question);
-        let yes_if = |holds: bool| if holds { "yes" } else { "no" }.to_owned();
-        let only = |value: u32| match self.0.iter().filter(|row| row.1 == value).collect::<Vec<_>>()[..] {
-            [row] => row.0.clone(),
-            _ => panic!("{question} has no single answer"),
-        };
+        let asked = Words::new(question);
+        let number = asked.numbers().find(|number| self.0.iter().all(|row| row.0 != number.to_string()));
+        let owner = |value: u32| only(self.0.iter().filter(|row| row.1 == value)).0.clone();
         let beats = |a: u32, b: u32| if asked.has(MORE) { a > b } else { a < b };
         let values = || self.0.iter().map(|row| row.1);
-        let winner = || only(if asked.has(MORE) { values().max() } else { values().min() }.unwrap());
-        let (count, is_ranking) = (self.len() as u32, asked.has(MORE) || asked.has(LESS));
-        match (&asked.named[..], asked.number) {
+        let winner = || owner(if asked.has(MORE) { values().max() } else { values().min() }.unwrap());
+        let is_ranking = asked.has(MORE) || asked.has(LESS);
+        match (&asked.named(&self.0)[..], number) {
             ([a, b], None) if a.1 == b.1 => panic!("{question} is a tie"),
             ([a, b], None) if asked.has(&["increase"]) && asked.has(&["decrease"]) => {
                 if b.1 > a.1 { "increase" } else { "decrease" }.to_owned()
@@ -81,15 +107,10 @@ impl Sheet {
             ([a], None) if asked.has(&["any"]) => yes_if(values().any(|value| beats(value, a.1))),
             ([a], None) if is_ranking => yes_if(winner() == a.0),
             ([a], None) => a.1.to_string(),
-            ([a], Some(value)) => yes_if((a.1 == value) != asked.has(&["different"])),
+            ([a], Some(value)) => yes_if((a.1 == value) != asked.has(&["different", "wrong"])),
             ([], None) if is_ranking => winner(),
-            ([], None) => count.to_string(),
-            ([], Some(value)) if asked.has(&["which"]) => only(value),
-            ([], Some(k)) if asked.has(&["more"]) => yes_if(count > k),
-            ([], Some(k)) if asked.has(&["least"]) => yes_if(count >= k),
-            ([], Some(k)) if asked.has(&["fewer"]) => yes_if(count < k),
-            ([], Some(k)) if asked.has(&["most"]) => yes_if(count <= k),
-            ([], Some(k)) if asked.has(&["exactly", "equal"]) => yes_if(count == k),
+            ([], Some(value)) if asked.has(&["which"]) => owner(value),
+            ([], _) => asked.about_count(self.0.len()),
             _ => panic!("cannot read {question}"),
         }
     }
@@ -111,22 +132,5 @@ pub fn assert_fits_map(record: &Record) {
             !map.contains(&mixed)
         };
         assert!(map.iter().any(contradicts), "{record:#?}");
-    }
-}
-
-/// Gives the answer that was commonest for a key.
-pub struct BlindGuesser<'a>(HashMap<&'a String, BTreeMap<&'a String, usize>>);
-
-impl<'a> BlindGuesser<'a> {
-    pub fn fit(keys_and_answers: impl Iterator<Item = (&'a String, &'a String)>) -> Self {
-        let mut seen: HashMap<_, BTreeMap<_, usize>> = HashMap::new();
-        for (key, answer) in keys_and_answers {
-            *seen.entry(key).or_default().entry(answer).or_default() += 1;
-        }
-        Self(seen)
-    }
-
-    pub fn guess(&self, key: &String) -> Option<String> {
-        self.0.get(key)?.iter().max_by_key(|(_, count)| **count).map(|(answer, _)| (*answer).clone())
     }
 }

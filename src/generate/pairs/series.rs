@@ -18,6 +18,12 @@ pub struct Entry {
     pub shown: String,
 }
 
+impl Entry {
+    pub fn whole(name: impl Into<String>, value: u32) -> Self {
+        Self { name: name.into(), value: value.into(), shown: value.to_string() }
+    }
+}
+
 /// Two or more entries with different names.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {
@@ -29,6 +35,21 @@ pub struct Series {
 }
 
 impl Series {
+    /// Names that each go with a text of their own, for lookups.
+    pub fn matching(rows: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        let entries = rows.into_iter().zip(0..).map(|((name, shown), place)| Entry {
+            name: name.into(),
+            value: f64::from(place),
+            shown: shown.into(),
+        });
+        Self::unnamed(entries)
+    }
+
+    /// For claims whose wording names neither the item nor the measure.
+    pub fn unnamed(entries: impl IntoIterator<Item = Entry>) -> Self {
+        Self { item: String::new(), measure: String::new(), entries: entries.into_iter().collect() }
+    }
+
     pub fn comparison(&self, rng: &mut impl Rng) -> Option<Claim> {
         let [a, b] = self.two_that_differ(rng)?;
         Some(self.claim(Family::Higher, a.value > b.value, a).with("b", &b.name))
@@ -49,11 +70,15 @@ impl Series {
             (-1.0, "smallest", "smaller"),
         ]
         .choose(rng)?;
+        Some(self.furthest(sign, rng)?.with("extreme", extreme).with("beyond", beyond))
+    }
+
+    /// About the highest value where `sign` is 1, and the lowest where it is -1. The caller names which.
+    pub fn furthest(&self, sign: f64, rng: &mut impl Rng) -> Option<Claim> {
         let best = self.entries.iter().max_by(|a, b| (sign * a.value).total_cmp(&(sign * b.value)))?;
         let other = self.entries.iter().filter(|entry| entry.value != best.value).choose(rng)?;
         let named = if rng.random() { best } else { other };
-        let claim =
-            self.claim(Family::Extreme, named == best, named).with("extreme", extreme).with("beyond", beyond);
+        let claim = self.claim(Family::Extreme, named == best, named);
         self.is_untied(best)
             .then(|| claim.asking(Unknown::Item, self.answers(best, named, |entry| &entry.name)))
     }
@@ -102,6 +127,6 @@ impl Series {
                 refuting.push(rival.clone());
             }
         }
-        Answers { right: text(right).clone(), confirming: vec![text(claimed).clone()], refuting }
+        Answers { right: text(right).clone(), by_outcome: vec![vec![text(claimed).clone()], refuting] }
     }
 }

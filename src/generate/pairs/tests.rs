@@ -164,8 +164,10 @@ fn every_answer_follows_from_a_table_with_ties() {
     let pairs = pairs((0..200).map(table).collect()).unwrap();
     assert!(pairs.len() > 1400);
     for pair in &pairs {
-        let sheet = Sheet::read(pair.text_view().unwrap().unwrap().lines().skip(1));
-        pair.questions.iter().for_each(|asked| assert_eq!(asked.answer, [sheet.answer(&asked.question)]));
+        let text = pair.text_view().unwrap().unwrap();
+        for Question { question, answer, .. } in &pair.questions {
+            assert_eq!(*answer, [Sheet::read(text.lines(), question).answer(question)]);
+        }
         assert_fits_map(pair);
     }
     assert_eq!(pairs.iter().map(|pair| &pair.id).collect::<BTreeSet<_>>().len(), pairs.len());

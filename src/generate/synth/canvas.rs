@@ -4,8 +4,12 @@ use anyhow::{Context, Result};
 use image::codecs::png::PngEncoder;
 use image::{DynamicImage, RgbaImage};
 use minijinja::HtmlEscape;
+use rand::prelude::*;
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{self, FontData, FontKey, FontResolver};
+
+use super::area::Area;
+use super::icons;
 
 /// Width and height in pixels: one tile of a small model's image tower.
 pub const SIZE: f64 = 512.0;
@@ -21,7 +25,7 @@ pub struct Font {
 }
 
 impl Font {
-    pub const ALL: [Self; 5] = [
+    const ALL: [Self; 5] = [
         Self { file: dejavu::sans::regular, advance: 0.66 },
         Self { file: dejavu::sans::bold, advance: 0.75 },
         Self { file: dejavu::sans_condensed::bold, advance: 0.68 },
@@ -29,9 +33,18 @@ impl Font {
         Self { file: dejavu::serif::regular, advance: 0.68 },
     ];
 
+    pub fn choose(rng: &mut impl Rng) -> Self {
+        Self::ALL[rng.random_range(0..Self::ALL.len())]
+    }
+
     /// Room enough for the longest of `texts` at size 1.
     pub fn width(self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> f64 {
         texts.into_iter().map(|text| text.as_ref().chars().count()).max().unwrap_or(0) as f64 * self.advance
+    }
+
+    /// The largest size, up to `largest`, at which each of `texts` fits into `room` pixels.
+    pub fn fit(self, texts: impl IntoIterator<Item = impl AsRef<str>>, room: f64, largest: f64) -> f64 {
+        (room / self.width(texts)).min(largest)
     }
 }
 
@@ -74,6 +87,52 @@ impl Canvas {
             .push(format!(r#"<path d="M{x:.0} {y:.0}H{far_x:.0}V{far_y:.0}H{x:.0}Z" fill="{fill}"/>"#));
     }
 
+    /// A rectangle with round corners and an edge.
+    pub fn card(&mut self, Area { left, top, width, height }: Area, radius: f64, fill: &str, edge: &str) {
+        self.elements.push(format!(
+            r#"<rect x="{left:.0}" y="{top:.0}" width="{width:.0}" height="{height:.0}" rx="{radius:.0}" fill="{fill}" stroke="{edge}" stroke-width="2"/>"#
+        ));
+    }
+
+    pub fn polygon(&mut self, corners: &[Point], fill: &str) {
+        let corners: Vec<_> = corners.iter().map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
+        self.elements.push(format!(r#"<polygon points="{}" fill="{fill}"/>"#, corners.join(" ")));
+    }
+
+    /// The icon `name` in its own colours, in a square of `size` around `centre`.
+    pub fn icon(&mut self, name: &str, centre: Point, size: f64) {
+        self.tinted_icon(name, centre, size, "#000000");
+    }
+
+    /// An icon that takes any colour.
+    pub fn tinted_icon(&mut self, name: &str, (x, y): Point, size: f64, colour: &str) {
+        let (left, top, scale) = (x - size / 2.0, y - size / 2.0, size / icons::SIDE);
+        self.elements.push(format!(
+            r#"<g transform="translate({left:.1} {top:.1}) scale({scale:.3})" color="{colour}">{}</g>"#,
+            icons::elements(name)
+        ));
+    }
+
+    /// Turns what `draw` draws clockwise about `pivot`.
+    pub fn turned(&mut self, degrees: f64, (x, y): Point, draw: impl FnOnce(&mut Self)) {
+        self.transformed(&format!("rotate({degrees:.0} {x:.1} {y:.1})"), draw);
+    }
+
+    /// Where `mirror` is set, swaps left and right of `x` in what `draw` draws.
+    pub fn mirrored_if(&mut self, mirror: bool, x: f64, draw: impl FnOnce(&mut Self)) {
+        if mirror {
+            self.transformed(&format!("matrix(-1 0 0 1 {:.1} 0)", 2.0 * x), draw)
+        } else {
+            draw(self)
+        }
+    }
+
+    fn transformed(&mut self, transform: &str, draw: impl FnOnce(&mut Self)) {
+        self.elements.push(format!(r#"<g transform="{transform}">"#));
+        draw(self);
+        self.elements.push("</g>".to_owned());
+    }
+
     pub fn line(&mut self, (x, y): Point, (to_x, to_y): Point, width: f64, stroke: &str) {
         self.elements.push(format!(
             r#"<path d="M{x:.1} {y:.1}L{to_x:.1} {to_y:.1}" stroke="{stroke}" stroke-width="{width}"/>"#
@@ -108,12 +167,14 @@ impl Canvas {
         ));
     }
 
-    pub fn tree(&self) -> Result<usvg::Tree> {
+    pub fn svg(&self) -> String {
         let body = self.elements.concat();
-        let svg =
-            format!(r#"<svg xmlns="http://www.w3.org/2000/svg" width="{SIZE}" height="{SIZE}">{body}</svg>"#);
+        format!(r#"<svg xmlns="http://www.w3.org/2000/svg" width="{SIZE}" height="{SIZE}">{body}</svg>"#)
+    }
+
+    pub fn tree(&self) -> Result<usvg::Tree> {
         let resolvers = usvg::Resolvers { font: &self.font, ..usvg::Resolvers::default() };
-        Ok(usvg::Tree::from_str(&svg, &usvg::Options::default(), &resolvers)?)
+        Ok(usvg::Tree::from_str(&self.svg(), &usvg::Options::default(), &resolvers)?)
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {

@@ -35,14 +35,14 @@ impl Frame {
             band,
             zero: BOTTOM,
             unit: (TOP - BOTTOM) / f64::from(chart.scale),
-            name_size: look.fit(chart.names(), band - 5.0, look.text_size),
-            value_size: look.fit(chart.values(), band - 8.0, look.text_size),
+            name_size: look.font.fit(chart.names(), band - 5.0, look.text_size),
+            value_size: look.font.fit(chart.values(), band - 8.0, look.text_size),
         }
     }
 
     fn lying(chart: &Chart) -> Self {
         let look = &chart.look;
-        let (start, name_size) = (68.0, look.fit(chart.names(), 140.0, look.text_size));
+        let (start, name_size) = (68.0, look.font.fit(chart.names(), 140.0, look.text_size));
         let zero = look.font.width(chart.names()) * name_size + 26.0;
         let end = RIGHT - look.font.width(chart.values()) * look.text_size - 4.0;
         Self {

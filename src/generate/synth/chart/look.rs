@@ -47,7 +47,7 @@ impl Look {
         let mut palette = PALETTES[rng.random_range(0..PALETTES.len())];
         palette.shuffle(rng);
         Self {
-            font: Font::ALL[rng.random_range(0..Font::ALL.len())],
+            font: Font::choose(rng),
             theme: THEMES[rng.random_range(0..THEMES.len())],
             palette,
             one_colour: rng.random_bool(0.4),
@@ -58,10 +58,5 @@ impl Look {
             text_size: rng.random_range(22..=27).into(),
             thickness: rng.random_range(0.55..0.82),
         }
-    }
-
-    /// The largest font size, up to `largest`, at which each of `texts` fits into `room` pixels.
-    pub fn fit<'a>(&self, texts: impl IntoIterator<Item = &'a str>, room: f64, largest: f64) -> f64 {
-        (room / self.font.width(texts)).min(largest)
     }
 }

@@ -1,8 +1,9 @@
-//! Bar, line and pie charts.
+//! Bar, line and pie charts, and tables of the same numbers.
 
 mod axes;
 mod look;
 mod pie;
+pub mod table;
 mod topic;
 
 use std::ops::RangeInclusive;
@@ -12,6 +13,7 @@ use rand::prelude::*;
 use self::look::Look;
 use self::topic::Topic;
 use super::canvas::{Anchor, Canvas, SIZE};
+use super::claims::count_claim;
 use super::{Difficulty, Scene};
 use crate::generate::pairs::claim::{Claim, Counted};
 use crate::generate::pairs::series::{Entry, Series};
@@ -52,6 +54,10 @@ impl Level {
         }
     }
 
+    fn scale(&self, rng: &mut impl Rng) -> u32 {
+        *self.scales.choose(rng).expect("every level has a scale")
+    }
+
     /// `count` values from `least` up to but excluding `scale`, a gap apart, in random order.
     fn values(&self, count: usize, least: u32, scale: u32, rng: &mut impl Rng) -> Vec<u32> {
         let gap = (scale * self.gap).div_ceil(100);
@@ -72,61 +78,68 @@ struct Chart<'a> {
     look: Look,
 }
 
+impl Category {
+    /// `count` different ones, in random order.
+    fn choose(count: usize, over_time: bool, rng: &mut impl Rng) -> Vec<Self> {
+        let mut categories = vec![Self::Comparison, Self::Extremes, Self::Lookup, Self::Count];
+        categories.extend(over_time.then_some(Self::Trend));
+        categories.shuffle(rng);
+        categories.truncate(count);
+        categories
+    }
+
+    fn claim(self, series: &Series, topic: &Topic, level: &Level, rng: &mut impl Rng) -> Claim {
+        let count = series.entries.len();
+        match self {
+            Self::Comparison => series.comparison(rng),
+            Self::Extremes => series.extreme(rng),
+            Self::Lookup => series.lookup(rng),
+            Self::Trend => series.trend(rng),
+            Self::Count => {
+                let things = Counted { one: topic.item, many: topic.items, place: "the data" };
+                Some(count_claim(&things, count, level.items.clone(), rng))
+            }
+        }
+        .expect("no two values tie")
+    }
+}
+
 /// A chart with `claims` claims, each in another category.
 pub fn scene(shape: Shape, difficulty: Difficulty, claims: usize, rng: &mut impl Rng) -> Scene {
-    let level = Level::of(difficulty);
-    let mut categories = vec![Category::Comparison, Category::Extremes, Category::Lookup, Category::Count];
-    categories.extend((shape == Shape::Line).then_some(Category::Trend));
-    categories.shuffle(rng);
-    categories.truncate(claims);
-
+    let (level, over_time) = (Level::of(difficulty), shape == Shape::Line);
+    let categories = Category::choose(claims, over_time, rng);
     let count = rng.random_range(level.items.clone());
-    let topic = Topic::choose(shape, count, rng);
-    let scale = *level.scales.choose(rng).expect("every level has a scale");
+    let topic = Topic::choose(over_time, count, rng);
+    let scale = level.scale(rng);
     // A thin slice has no room for its value.
     let least = scale * if shape == Shape::Pie { 35 } else { 10 } / 100;
-    let entry = |(name, value): (&&str, u32)| Entry {
-        name: (*name).to_owned(),
-        value: value.into(),
-        shown: value.to_string(),
-    };
-    let entries = topic.names.iter().zip(level.values(count, least, scale, rng)).map(entry).collect();
-    let series = Series { item: topic.item.to_owned(), measure: topic.measure.to_owned(), entries };
+    let series = topic.series(topic.measure, level.values(count, least, scale, rng));
 
     let labelled = categories.contains(&Category::Lookup) || rng.random_bool(level.labelled_share);
     let chart = Chart { entries: &series.entries, scale, look: Look::choose(labelled, rng) };
-    let claim = |category| {
-        match category {
-            Category::Comparison => series.comparison(rng),
-            Category::Extremes => series.extreme(rng),
-            Category::Lookup => series.lookup(rng),
-            Category::Trend => series.trend(rng),
-            Category::Count => level.items.clone().filter(|&rival| rival != count).choose(rng).map(|rival| {
-                let things = Counted { one: topic.item, many: topic.items, place: "the data" };
-                Claim::about_count(&things, count, [count, rival], rng)
-            }),
-        }
-        .expect("no two values tie")
-    };
     Scene {
-        claims: categories.into_iter().map(claim).collect(),
+        claims: categories.into_iter().map(|category| category.claim(&series, &topic, &level, rng)).collect(),
         picture: draw(shape, &topic.title, &chart),
-        text: topic.table(&series.entries),
+        text: topic::as_text(&topic.title, &topic.cells(&[(topic.heading, series)])),
     }
 }
 
 fn draw(shape: Shape, title: &str, chart: &Chart) -> Canvas {
-    let look = &chart.look;
-    let mut canvas = Canvas::new(look.font, look.theme.background);
-    let (x, anchor) = if look.centred_title { (SIZE / 2.0, Anchor::Middle) } else { (16.0, Anchor::Start) };
-    // A title's spaces and small letters make it narrower than a label of the same length.
-    let size = look.fit([title], SIZE * 1.05, 30.0);
-    canvas.text(title, (x, 32.0), anchor, size, look.theme.ink);
+    let mut canvas = titled(title, &chart.look);
     match shape {
         Shape::Bar => axes::bars(&mut canvas, chart),
         Shape::Line => axes::line(&mut canvas, chart),
         Shape::Pie => pie::draw(&mut canvas, chart),
     }
+    canvas
+}
+
+fn titled(title: &str, look: &Look) -> Canvas {
+    let mut canvas = Canvas::new(look.font, look.theme.background);
+    let (x, anchor) = if look.centred_title { (SIZE / 2.0, Anchor::Middle) } else { (16.0, Anchor::Start) };
+    // A title's spaces and small letters make it narrower than a label of the same length.
+    let size = look.font.fit([title], SIZE * 1.05, 30.0);
+    canvas.text(title, (x, 32.0), anchor, size, look.theme.ink);
     canvas
 }
 

@@ -14,12 +14,12 @@ const VALUE_RING: f64 = 0.72;
 
 pub fn draw(canvas: &mut Canvas, chart: &Chart) {
     let look = &chart.look;
-    let name_size = look.fit(chart.names(), NAME_ROOM, look.text_size);
+    let name_size = look.font.fit(chart.names(), NAME_ROOM, look.text_size);
     let radius = SIZE / 2.0 - NAME_DISTANCE - 8.0 - look.font.width(chart.names()) * name_size;
     let total: f64 = chart.entries.iter().map(|entry| entry.value).sum();
     let thinnest = chart.entries.iter().map(|entry| entry.value / total).fold(1.0, f64::min);
     let value_room = thinnest * std::f64::consts::TAU * radius * VALUE_RING;
-    let value_size = look.fit(chart.values(), value_room, look.text_size).max(14.0);
+    let value_size = look.font.fit(chart.values(), value_room, look.text_size).max(14.0);
 
     let mut middles = Vec::new();
     let mut start = 0.0;
