@@ -53,7 +53,7 @@ def open_report(browser, request):
 @pytest.fixture(scope="module")
 def charts(samesight, tmp_path_factory):
     folder = tmp_path_factory.mktemp("charts")
-    samesight("data", "synth", "--count", 24, "--seed", 1, "--out", folder)
+    samesight("data", "synth", "--kind", "bar,line,pie", "--count", 24, "--seed", 1, "--out", folder)
     records = map(json.loads, (folder / "data.jsonl").read_text().splitlines())
     return [record | {"image": str(folder / record["image"])} for record in records]
 

@@ -45,8 +45,9 @@ pub fn run(args: Args) -> Result<()> {
         ensure!(!stale, "{} would overlap the new split; remove it or choose another --out", file.display());
     }
     let dataset = Dataset::open(&args.data, &["train"])?.checked(|_| Ok(()))?;
-    let (rest, test) = dataset.split_by_image(args.test, args.seed)?;
-    let (train, val) = rest.split_by_image(args.val / (1.0 - args.test), args.seed)?;
+    let copies = dataset.resaved_copies()?;
+    let (rest, test) = dataset.split_keeping(&copies, args.test, args.seed)?;
+    let (train, val) = rest.split_keeping(&copies, args.val / (1.0 - args.test), args.seed)?;
 
     let mut report = String::new();
     for (file, part) in [(train_file, train), (val_file, val), (test_file, test)] {

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use super::Dataset;
+use super::image::digest;
+use super::{Dataset, ImageSource};
 use crate::seed;
 
 impl Dataset {
@@ -14,16 +15,42 @@ impl Dataset {
     /// Records that share any image, under whatever file name, stay on one side. Which side depends
     /// on the images and `seed`, not on the records' order. Unless `share` is 0, neither is empty.
     pub fn split_by_image(&self, share: f64, seed: u64) -> Result<(Self, Self)> {
+        self.split_keeping(&[], share, seed)
+    }
+
+    /// The digests of files that differ but have the same pixels, in groups. It decodes every image.
+    pub fn resaved_copies(&self) -> Result<Vec<Vec<String>>> {
+        let mut images = HashSet::new();
+        for record in self.iter() {
+            images.extend(record?.images);
+        }
+        let identify = |image: ImageSource| {
+            let pixels = image.load()?;
+            Ok(((pixels.dimensions(), digest(&pixels)), image.digest()?))
+        };
+        let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+        for (pixels, file) in images.into_par_iter().map(identify).collect::<Result<Vec<_>>>()? {
+            groups.entry(pixels).or_default().push(file);
+        }
+        Ok(groups.into_values().filter(|files| files.len() > 1).collect())
+    }
+
+    /// As [`split_by_image`](Self::split_by_image), where each group of `copies` is one image.
+    pub fn split_keeping(&self, copies: &[Vec<String>], share: f64, seed: u64) -> Result<(Self, Self)> {
         ensure!((0.0..1.0).contains(&share), "the held-out share must be from 0 to below 1, not {share}");
         if share == 0.0 {
             return Ok((self.clone(), self.select(&[])));
         }
+        let lot = |digest: &str| seed::derive(seed, digest, &[]);
         let lots_of = |index| {
             let record = self.get(index)?;
             let cluster = record.cluster().with_context(|| record.origin.to_string())?;
-            Ok(cluster.split('+').map(|digest| seed::derive(seed, digest, &[])).collect())
+            Ok(cluster.split('+').map(lot).collect())
         };
-        let groups = connect(&(0..self.len()).into_par_iter().map(lots_of).collect::<Result<Vec<_>>>()?);
+        let mut lots: Vec<Vec<u64>> = (0..self.len()).into_par_iter().map(lots_of).collect::<Result<_>>()?;
+        lots.extend(copies.iter().map(|files| files.iter().map(|file| lot(file)).collect()));
+        let mut groups = connect(&lots);
+        groups.truncate(self.len());
 
         let mut distinct = groups.clone();
         distinct.sort_unstable();

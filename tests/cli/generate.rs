@@ -27,10 +27,10 @@ fn records(path: &Path) -> Vec<Value> {
 fn synth_gives_the_same_bytes_for_the_same_seed() {
     let folder = tempfile::tempdir().unwrap();
     for (out, seed) in [("a", 1), ("b", 1), ("c", 2)] {
-        data(folder.path(), &format!("synth --count 3 --seed {seed} --out {out}")).success();
+        data(folder.path(), &format!("synth --count 11 --seed {seed} --out {out}")).success();
     }
-    for file in ["data.jsonl", "images/00000.png", "images/00002.png"] {
-        let [a, b, c] = ["a", "b", "c"].map(|out| fs::read(folder.path().join(out).join(file)).unwrap());
+    for file in (0..11).map(|index| format!("images/{index:05}.png")).chain(["data.jsonl".to_owned()]) {
+        let [a, b, c] = ["a", "b", "c"].map(|out| fs::read(folder.path().join(out).join(&file)).unwrap());
         assert!(a == b && a != c, "{file}");
     }
     assert_eq!(image::image_dimensions(folder.path().join("a/images/00001.png")).unwrap(), (512, 512));
@@ -48,6 +48,34 @@ fn synth_follows_its_options_and_keeps_earlier_results() {
     assert!(written.iter().all(|record| record["kind"] == "pie" && record["source"]["questions"] == "rules"));
     data(folder, "synth --count 1 --out d --overwrite").success();
     assert_eq!(records(&file).len(), 2);
+}
+
+#[test]
+fn synth_draws_every_kind_unless_told_which() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let found = |arguments: &str, field: &str| {
+        data(folder, &format!("synth {arguments} --pairs-per-image 1 --out d --overwrite")).success();
+        data(folder, "check d").success();
+        let records = records(&folder.join("d/data.jsonl"));
+        Vec::from_iter(records.iter().map(|record| record[field].as_str().unwrap())).join(" ")
+    };
+    assert_eq!(found("--count 6", "kind"), "bar line pie table shop scene");
+    assert_eq!(
+        found("--count 6 --kind scene", "category"),
+        "action counting spatial causal commonsense temporal"
+    );
+    assert_eq!(found("--count 3 --category temporal,action", "category"), "action temporal action");
+    assert!(found("--count 1 --kind shop", "text").starts_with("<!DOCTYPE html>"));
+    assert_refused(folder, "synth --kind bar --category causal --out e", "add --kind scene");
+}
+
+#[test]
+fn the_benchmark_takes_no_options_that_would_change_it() {
+    let folder = tempfile::tempdir().unwrap();
+    for option in ["--seed 1", "--count 5", "--kind bar", "--difficulty hard", "--pairs-per-image 1"] {
+        assert_refused(folder.path(), &format!("synth --benchmark {option} --out b"), "cannot be used with");
+    }
 }
 
 #[test]

@@ -62,3 +62,21 @@ fn split_keeps_copies_of_an_image_on_one_side() {
     desk.fail("split in.jsonl --out other --limit 3", &["about the same one"]);
     desk.fail("split in.jsonl --out other --test 20", &["such as 0.2"]);
 }
+
+#[test]
+fn split_keeps_the_same_pixels_in_another_format_on_one_side() {
+    let desk = Desk::new();
+    let mut records = Vec::new();
+    for shade in 0..20 {
+        let [original, copy] = ["png", "bmp"].map(|extension| format!("{shade}.{extension}"));
+        desk.write(&original, png(shade));
+        image::open(desk.path(&original)).unwrap().into_rgb8().save(desk.path(&copy)).unwrap();
+        records.extend([json!(original), json!([copy])].map(|image| json!({"image": image, "shade": shade})));
+    }
+    desk.write("in.jsonl", lines(records)).succeed("split in.jsonl --out parts --val 0.1");
+    let shades = |name| {
+        let records = desk.read(&format!("parts/{name}.jsonl"));
+        records.iter().map(|record| record["shade"].clone()).collect::<HashSet<_>>().len()
+    };
+    assert_eq!(["train", "val", "test"].map(shades), [14, 2, 4]);
+}
