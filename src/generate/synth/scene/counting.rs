@@ -13,10 +13,10 @@ use crate::generate::synth::canvas::{Canvas, Point};
 use crate::generate::synth::claims::{count_claim, distinct, pick, some_of};
 use crate::generate::synth::colour::COLOURS;
 
-const SHAPES: [&str; 8] = ["star", "heart", "car", "moon", "triangle", "cloud", "airplane", "balloon"];
+const SHAPES: [&str; 8] = ["star", "heart", "car", "moon", "triangle", "square", "airplane", "balloon"];
 const FOODS: [(&str, &str); 6] = [
     ("apple", "apples"),
-    ("banana", "bananas"),
+    ("pineapple", "pineapples"),
     ("pear", "pears"),
     ("carrot", "carrots"),
     ("strawberry", "strawberries"),
