@@ -7,6 +7,7 @@ pub mod demo;
 pub mod eval;
 pub mod generate;
 pub mod local;
+pub mod open;
 pub mod output;
 pub mod progress;
 pub mod prompt;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::data::ImageSource;
 
@@ -17,6 +18,30 @@ pub struct Prompt {
     pub reply_start: String,
     /// Keys the random numbers of this reply. Repeat a prompt with other seeds for more samples.
     pub seed: u64,
+    pub shape: Option<Shape>,
+}
+
+/// What a reply is held to, where the model can be. Its reader must still expect anything.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shape {
+    /// For a local model: a regular expression for the whole reply, with its start.
+    pub pattern: String,
+    /// For an API with structured output: a JSON schema.
+    pub schema: Option<Value>,
+}
+
+impl Shape {
+    /// Leaves an API free.
+    pub fn text(pattern: String) -> Self {
+        Self { pattern, schema: None }
+    }
+
+    /// Asks an API for an object with just these `fields`, each a name and its schema.
+    pub fn object(pattern: String, fields: Value) -> Self {
+        let required: Vec<_> = fields.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+        let schema = json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false});
+        Self { pattern, schema: Some(schema) }
+    }
 }
 
 /// How tokens are chosen. A checkpoint's own sampling settings are never used.

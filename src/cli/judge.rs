@@ -1,9 +1,9 @@
 //! The arguments that name a judge, for `eval` and `score`.
 
-use anyhow::{Context, Result};
-use clap::{Args, Command, FromArgMatches};
+use anyhow::Result;
+use clap::Args;
 
-use super::model::ModelArgs;
+use crate::open::{Access, SecondModel};
 use crate::respond::Responder;
 
 #[derive(Args)]
@@ -21,22 +21,8 @@ pub struct JudgeArgs {
 }
 
 impl JudgeArgs {
-    /// Opens the judge with the options of the model under test, or else the defaults.
-    pub fn open(&self, under_test: Option<&ModelArgs>) -> Result<Option<Box<dyn Responder>>> {
-        let Some(name) = &self.judge else { return Ok(None) };
-        let mut judge = under_test.cloned().map_or_else(default_model_args, Ok)?;
-        judge.model.clone_from(name);
-        if self.judge_endpoint.is_some() {
-            judge.endpoint.endpoint.clone_from(&self.judge_endpoint);
-            // The key for one server is never sent to another.
-            judge.endpoint.api_key_env.clone_from(&self.judge_api_key_env);
-        }
-        Ok(Some(judge.open().context("cannot open the judge")?))
+    pub fn open(&self, beside: Access) -> Result<Option<Box<dyn Responder>>> {
+        let (name, endpoint, api_key_env) = (&self.judge, &self.judge_endpoint, &self.judge_api_key_env);
+        Ok(SecondModel { role: "judge", name, endpoint, api_key_env }.open(beside)?.map(|judge| judge as _))
     }
-}
-
-fn default_model_args() -> Result<ModelArgs> {
-    let matches =
-        ModelArgs::augment_args(Command::new("judge")).try_get_matches_from(["judge", "--model=M"])?;
-    Ok(ModelArgs::from_arg_matches(&matches)?)
 }

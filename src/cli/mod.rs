@@ -14,10 +14,12 @@ mod export;
 mod judge;
 pub mod model;
 mod optional_model;
+mod out;
 mod pairs;
 mod score;
 mod split;
 mod synth;
+mod templates;
 mod train;
 
 use std::io::ErrorKind;
@@ -65,8 +67,10 @@ enum Command {
 enum DataCommand {
     /// Draw charts, with pairs of questions that are right by construction
     Synth(synth::Args),
-    /// Derive pairs of equivalent questions from boxes or tables
-    Pairs(pairs::Args),
+    /// Derive pairs of equivalent questions from boxes or tables, or have a model write them
+    Pairs(Box<pairs::Args>),
+    /// Write out the prompts and categories of `data pairs --model`, for you to edit
+    Templates(templates::Args),
     /// Have a model write a text view for each image
     Describe(Box<describe::Args>),
     /// Have a model write questions that lead back to its own answers, for --method cycle
@@ -112,7 +116,8 @@ fn run() -> Result<()> {
         Command::Compare(args) => compare::run(args),
         Command::Data(command) => match command {
             DataCommand::Synth(args) => synth::run(args),
-            DataCommand::Pairs(args) => pairs::run(args),
+            DataCommand::Pairs(args) => pairs::run(*args),
+            DataCommand::Templates(args) => templates::run(args),
             DataCommand::Describe(args) => describe::run(*args),
             DataCommand::Cycles(args) => cycles::run(*args),
             DataCommand::Convert(args) => convert::run(args),

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use crate::local::{LocalModel, LocalOptions, Provenance, open_spread};
+use crate::local::{LocalModel, LocalOptions, Provenance};
+use crate::open::Access;
 use crate::prompt::PromptStyle;
 use crate::remote::{self, EndpointOptions};
 use crate::respond::Responder;
@@ -22,9 +23,12 @@ pub struct ModelArgs {
 }
 
 impl ModelArgs {
+    pub fn access(&self) -> Access<'_> {
+        Access { image_size: self.image_size, local: &self.local, api: &self.endpoint }
+    }
+
     pub fn open(&self) -> Result<Box<dyn Responder + Sync>> {
-        let spread = || Ok(Box::new(open_spread(&self.model, self.image_size, &self.local)?) as _);
-        self.connect()?.map_or_else(spread, Ok)
+        self.access().open(&self.model)
     }
 
     /// The model at `--endpoint`, if one was given.

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::judge::JudgeArgs;
 use crate::eval;
+use crate::open::Access;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +23,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let judge = args.judge.open(None)?;
+    let judge =
+        args.judge.open(Access { image_size: None, local: &Default::default(), api: &Default::default() })?;
     super::eval::print(
         &eval::score(&args.predictions, &args.out, args.overwrite, judge.as_deref())?,
         &args.out,

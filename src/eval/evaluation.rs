@@ -130,6 +130,11 @@ impl Evaluation {
                 data.records,
                 "records have an image that was in the model's training run.",
             );
+            add(
+                data.model_mapped,
+                data.records,
+                "pairs were written by a model and not reviewed, so some contradictions may be a pair's own fault.",
+            );
             add(data.skipped, data.records, "records lack the views asked for, and were left out.");
             if run.swap_seed.is_some() {
                 caveats.push(

@@ -5,6 +5,7 @@
 //! at a time, so memory holds only an index.
 
 mod ask;
+mod audit;
 mod case;
 mod compare;
 mod evaluation;
@@ -25,6 +26,7 @@ mod tally;
 mod tests;
 
 pub use self::ask::{EvalOptions, check_prompts, evaluate, evaluate_into};
+pub use self::audit::audit_pairs;
 pub use self::case::{Answered, Case, CaseKind, Pair, Verdict};
 pub use self::compare::{
     Change, Changes, Compared, Comparison, Condition, ConditionResult, Scores, Spread, compare,

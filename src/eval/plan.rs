@@ -9,7 +9,7 @@ use serde_json::json;
 use super::file::{self, Key};
 use super::settings::view_name;
 use super::{Answered, DataIdentity, EvalOptions, Prediction, Run, swap};
-use crate::data::{Dataset, Record, View};
+use crate::data::{Dataset, Record, Source, View};
 use crate::respond::{Prompt, Responder};
 
 const EXCERPT_CHARS: usize = 1200;
@@ -56,7 +56,7 @@ impl<'a> Plan<'a> {
         let training_images = model.training_images();
         let (mut content, mut prompt_texts) = (blake3::Hasher::new(), blake3::Hasher::new());
         let (mut ids, mut views, mut entries) = (HashSet::new(), BTreeSet::new(), Vec::new());
-        let (mut prompts, mut seen_in_training) = (0, 0);
+        let (mut prompts, mut seen_in_training, mut model_mapped) = (0, 0, 0);
         for start in (0..data.len()).step_by(CHUNK) {
             let indices = start..data.len().min(start + CHUNK);
             let chunk = indices.clone().into_par_iter().map(|index| survey(data.get(index)?, options));
@@ -79,6 +79,7 @@ impl<'a> Plan<'a> {
                 views.extend(asked);
                 seen_in_training +=
                     usize::from(swap::image_digests(&cluster).any(|image| training_images.contains(image)));
+                model_mapped += usize::from(is_unreviewed(&record) && !record.answer_map.is_empty());
                 entries.push(Entry { record: index, shown: index, cluster: cluster.into() });
             }
         }
@@ -101,6 +102,7 @@ impl<'a> Plan<'a> {
                 records: data.len(),
                 skipped: data.len() - entries.len(),
                 seen_in_training,
+                model_mapped,
             },
             views: views.into_iter().collect(),
             swap_seed: options.swap_images.then_some(options.seed),
@@ -136,16 +138,19 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Whether a model wrote the questions, and no person has checked them.
+fn is_unreviewed(record: &Record) -> bool {
+    let by_model = |source: &Source| source.questions.as_ref().is_some_and(|writer| writer != "rules");
+    record.source.as_ref().is_some_and(|source| by_model(source) && !source.reviewed)
+}
+
 fn unasked(record: &Record, view: View, index: usize) -> Prediction {
     let question = &record.questions[index];
-    let by_model = record.source.as_ref().is_some_and(|source| {
-        !source.reviewed && source.questions.as_ref().is_some_and(|writer| writer != "rules")
-    });
     Prediction {
         category: record.category.clone(),
         relation: record.relation,
         answer_map: record.answer_map.clone(),
-        model_labelled: by_model && !question.answer.is_empty(),
+        model_labelled: is_unreviewed(record) && !question.answer.is_empty(),
         benchmark: record.benchmark.clone(),
         benchmark_fields: record.benchmark.as_ref().map(|_| question.extra.clone()).unwrap_or_default(),
         ..Prediction::unasked(&record.id, index, view, question)

@@ -48,6 +48,9 @@ pub struct DataIdentity {
     pub skipped: usize,
     /// Records with an image that the model's training run saw.
     pub seen_in_training: usize,
+    /// Records whose answer map a model wrote, and no person reviewed.
+    #[serde(default)]
+    pub model_mapped: usize,
 }
 
 impl Settings {

@@ -4,4 +4,5 @@ pub mod cycles;
 pub mod describe;
 pub mod job;
 pub mod pairs;
+pub mod propose;
 pub mod synth;

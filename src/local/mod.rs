@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 use samesight_model::{
-    self as model, Checkpoint, DType, EncodedImage, LoadOptions, Model, Request, Sample, Sampling,
+    self as model, Checkpoint, DType, EncodedImage, LoadOptions, Model, Patterns, Request, Sample, Sampling,
 };
 use serde::{Deserialize, Serialize};
 
@@ -165,7 +165,12 @@ impl LocalModel {
             .zip(prepared)
             .map(|(Prompt { seed, .. }, prompt)| Request { prompt, seed: *seed })
             .collect();
-        self.model.sample(&requests, &decoding.into())
+        if prompts.iter().all(|prompt| prompt.shape.is_none()) {
+            return self.model.sample(&requests, &decoding.into());
+        }
+        let patterns =
+            prompts.iter().map(|prompt| Some((&*prompt.shape.as_ref()?.pattern, &*prompt.reply_start)));
+        self.model.sample_guided(&requests, &decoding.into(), &Patterns::new(&self.model, patterns)?)
     }
 
     pub fn reply_text(&self, prompt: &Prompt, sample: &Sample) -> Result<String> {

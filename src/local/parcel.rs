@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::data::ImageSource;
-use crate::respond::Prompt;
+use crate::respond::{Prompt, Shape};
 
 /// Holds each image once, since one without a file of its own travels as its bytes.
 #[derive(Default, Serialize, Deserialize)]
@@ -20,12 +20,13 @@ struct Packed {
     text: String,
     reply_start: String,
     seed: u64,
+    shape: Option<Shape>,
 }
 
 impl Parcel {
     pub fn pack<'a>(prompts: impl Iterator<Item = &'a Prompt>) -> Self {
         let (mut parcel, mut places) = (Self::default(), HashMap::new());
-        for Prompt { images, text, reply_start, seed } in prompts.cloned() {
+        for Prompt { images, text, reply_start, seed, shape } in prompts.cloned() {
             let place = |image| {
                 *places.entry(image).or_insert_with_key(|image: &ImageSource| {
                     parcel.images.push(image.clone());
@@ -33,15 +34,15 @@ impl Parcel {
                 })
             };
             let images = images.into_iter().map(place).collect();
-            parcel.prompts.push(Packed { images, text, reply_start, seed });
+            parcel.prompts.push(Packed { images, text, reply_start, seed, shape });
         }
         parcel
     }
 
     pub fn unpack(self) -> Vec<Prompt> {
-        let unpack = |Packed { images, text, reply_start, seed }| {
+        let unpack = |Packed { images, text, reply_start, seed, shape }| {
             let images = images.into_iter().map(|place| self.images[place].clone()).collect();
-            Prompt { images, text, reply_start, seed }
+            Prompt { images, text, reply_start, seed, shape }
         };
         self.prompts.into_iter().map(unpack).collect()
     }

@@ -113,13 +113,14 @@ impl Client {
     fn attempt(&self, body: &impl Fn(&[Optional]) -> Value) -> Result<Reply, Failure> {
         loop {
             let refused = self.learnt().refused.clone();
-            let (status, response) = self.post(&body(&refused))?;
+            let body = body(&refused);
+            let (status, response) = self.post(&body)?;
             if status.is_success() {
                 return response::reply(&response);
             }
             let complaint = response::complaint(&response);
             let is_newly_refused =
-                |field: &Optional| !refused.contains(field) && field.is_refused_by(&complaint);
+                |field: &Optional| body.get(field.field()).is_some() && field.is_refused_by(&complaint);
             match Optional::ALL.into_iter().find(is_newly_refused) {
                 Some(field) if matches!(status.as_u16(), 400 | 422) => self.leave_out(field),
                 _ => {
@@ -181,6 +182,8 @@ impl Client {
                 "warning: {} refuses a temperature, so it samples its replies, and some contradictions will be chance",
                 self.model
             );
+        } else if field == Optional::ResponseFormat {
+            eprintln!("The server refuses structured output, so only the prompt asks for the reply's form.");
         }
     }
 

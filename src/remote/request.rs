@@ -21,10 +21,13 @@ pub enum Optional {
     Temperature,
     TopP,
     Seed,
+    /// Structured output. Without it, only the prompt asks for the shape.
+    ResponseFormat,
 }
 
 impl Optional {
-    pub const ALL: [Self; 4] = [Self::MaxTokens, Self::Temperature, Self::TopP, Self::Seed];
+    pub const ALL: [Self; 5] =
+        [Self::MaxTokens, Self::Temperature, Self::TopP, Self::Seed, Self::ResponseFormat];
 
     pub fn field(self) -> &'static str {
         match self {
@@ -32,6 +35,7 @@ impl Optional {
             Self::Temperature => "temperature",
             Self::TopP => "top_p",
             Self::Seed => "seed",
+            Self::ResponseFormat => "response_format",
         }
     }
 
@@ -47,6 +51,12 @@ impl Optional {
             "deprecated",
         ];
         let complaint = complaint.to_lowercase();
+        if self == Self::ResponseFormat {
+            // Servers that have the field still turn down some schemas, each in words of its own.
+            return [self.field(), "schema", "grammar", "structured output"]
+                .iter()
+                .any(|word| complaint.contains(word));
+        }
         complaint.contains(self.field()) && refusals.iter().any(|refusal| complaint.contains(refusal))
     }
 }
@@ -68,6 +78,7 @@ pub fn body(
     };
     let mut body = json!({"model": model, "messages": [{"role": "user"}]});
     body["messages"][0]["content"] = content;
+    let schema = prompt.shape.as_ref().and_then(|shape| shape.schema.as_ref());
     for optional in Optional::ALL {
         let (field, value) = match (optional, refused.contains(&optional)) {
             (Optional::MaxTokens, true) => ("max_completion_tokens", json!(decoding.max_new_tokens)),
@@ -76,6 +87,10 @@ pub fn body(
             // Left out, a server would sample with the checkpoint's own top-p.
             (Optional::TopP, false) if decoding.temperature > 0.0 => (optional.field(), json!(1.0)),
             (Optional::Seed, false) => (optional.field(), json!(prompt.seed % SEED_RANGE)),
+            (Optional::ResponseFormat, false) if let Some(schema) = schema => {
+                let format = json!({"name": "reply", "strict": true, "schema": schema});
+                (optional.field(), json!({"type": "json_schema", "json_schema": format}))
+            }
             _ => continue,
         };
         body[field] = value;

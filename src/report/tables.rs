@@ -131,6 +131,18 @@ pub(super) fn evaluation_size(evaluation: &Evaluation) -> String {
     size
 }
 
+/// The finding in a sentence, where there are no labels and so the contradiction rate is the headline.
+pub(super) fn contradictions(evaluation: &Evaluation) -> Option<String> {
+    let (_, rate) =
+        headline(&evaluation.metrics.overall).find(|(metric, _)| **metric == Metric::ContradictionRate)?;
+    Some(format!(
+        "The model contradicts itself on {}% {} of {}.",
+        percent(rate.value),
+        interval(rate, percent),
+        count(rate.n, "judged pair", "judged pairs")
+    ))
+}
+
 pub(super) fn evaluation_tiles(evaluation: &Evaluation) -> Vec<Tile> {
     let tile = |(metric, estimate)| Tile {
         title: wording::title(metric, is_model_labelled(evaluation)),

@@ -30,6 +30,7 @@ pub fn evaluation_text(evaluation: &Evaluation) -> String {
     categories.rows.iter_mut().flat_map(|row| &mut row.cells).for_each(|cell| cell.note.clear());
     paragraphs([
         heading,
+        tables::contradictions(evaluation).map(|headline| headline + "\n").unwrap_or_default(),
         table(&tables::evaluation_metrics(evaluation)),
         table(&categories),
         note_lines(&notes),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::checkpoint;
 use super::manifest::Manifest;
 use crate::eval::REPORT_FILE;
+use crate::generate::propose::BareImages;
 use crate::local::{ADAPTER_FOLDER, MODEL_FOLDER};
 use crate::output;
 
@@ -66,7 +67,10 @@ fn check_results(out: &Path, existing: Existing) -> Result<()> {
     match existing {
         Existing::Replace => {}
         Existing::Refuse => ensure!(
-            output::entries(out)?.iter().all(|entry| entry.ends_with(LOCK) || entry.ends_with(STAGE)),
+            output::entries(out)?.iter().all(|entry| [LOCK, STAGE]
+                .iter()
+                .chain(&BareImages::FILES)
+                .any(|name| entry.ends_with(name))),
             "{name} already exists; choose another --out, or pass --resume or --overwrite"
         ),
         Existing::Resume => {

@@ -1,6 +1,7 @@
 //! Training with GRPO. One loop serves every method; see [`methods`] to add one.
 
 pub(crate) mod advantage;
+mod bare;
 mod checkpoint;
 mod course;
 mod crew;
@@ -39,6 +40,7 @@ pub use self::run::{Outcome, train_model};
 pub use self::stop::{Stopped, save_on_signals};
 pub use self::tuning::{Schedule, TuningOptions, VisionPart};
 use crate::data::{DataOptions, Dataset};
+use crate::generate::propose::BareImageOptions;
 use crate::local::{self, LocalModel, LocalOptions, Provenance, Worker};
 
 /// All that decides a run. Its fields are the flags of `samesight train` and the keys of its
@@ -61,6 +63,9 @@ pub struct TrainConfig {
     #[command(flatten)]
     #[serde(flatten)]
     pub local: LocalOptions,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub bare: BareImageOptions,
 }
 
 impl TrainConfig {
@@ -81,6 +86,7 @@ pub fn train(config: &TrainConfig, out: &Path, existing: Existing) -> Result<Out
     local::fetch_for_workers(&config.model)?;
     Worker::hand_all(&())?;
     let (mut policy, config) = config.open_model()?;
+    let data = bare::with_pairs(data, &policy, &config, (out, existing))?;
     run::run(&mut policy, &data, &*config.options.build_method(), &config, (out, existing))
 }
 

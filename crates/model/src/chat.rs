@@ -1,6 +1,7 @@
 //! The chat template and the tokenizer: from a user's turn to tokens, and from tokens to text.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use minijinja::syntax::SyntaxConfig;
@@ -10,6 +11,7 @@ use tokenizers::Tokenizer;
 
 use crate::checkpoint::Folder;
 use crate::family::{Piece, Processor};
+use crate::pattern::Vocabulary;
 use crate::prompt::Token;
 
 /// Stands for the user's text while the template is searched for control tokens, so that the text
@@ -54,6 +56,8 @@ pub(crate) struct Chat {
     controls: HashMap<String, u32>,
     /// The tokens that end a reply.
     pub stops: Vec<u32>,
+    /// Made when a reply is first held to a pattern.
+    pub vocabulary: OnceLock<Vocabulary>,
 }
 
 impl Chat {
@@ -81,7 +85,7 @@ impl Chat {
         for name in ["bos_token", "eos_token"] {
             templates.add_global(name, files.named_token(name).unwrap_or_default().to_owned());
         }
-        Ok(Self { templates, tokenizer, controls, stops })
+        Ok(Self { templates, tokenizer, controls, stops, vocabulary: OnceLock::new() })
     }
 
     /// The ids that no reply may hold: the frames of images, and the unused rows that pad an output

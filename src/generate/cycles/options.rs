@@ -1,12 +1,12 @@
 //! How cycles are made.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 use serde::Serialize;
 
 use crate::data::View;
-use crate::local::{LocalOptions, open_spread};
-use crate::remote::{self, EndpointOptions};
+use crate::local::LocalOptions;
+use crate::open::{Access, SecondModel, without_secrets};
 use crate::respond::Responder;
 
 const SAMPLES: usize = 8;
@@ -43,11 +43,6 @@ pub struct CycleOptions {
     pub writer_api_key_env: Option<String>,
 }
 
-/// Options are saved before the address is used, and so before one with a secret in it is refused.
-fn without_secrets<S: serde::Serializer>(endpoint: &Option<String>, out: S) -> Result<S::Ok, S::Error> {
-    endpoint.as_deref().filter(|endpoint| !endpoint.contains(['@', '?'])).serialize(out)
-}
-
 impl CycleOptions {
     pub fn backward_views(&self) -> Vec<View> {
         if self.backward.is_empty() { vec![View::Image, View::Text] } else { self.backward.clone() }
@@ -66,16 +61,11 @@ impl CycleOptions {
         image_size: Option<u32>,
         local: &LocalOptions,
     ) -> Result<Option<Box<dyn Responder + Sync>>> {
-        let Some(name) = &self.writer else { return Ok(None) };
-        let (endpoint, api_key_env) = (self.writer_endpoint.clone(), self.writer_api_key_env.clone());
-        let open = || match remote::connect(
-            &EndpointOptions { endpoint, api_key_env, ..EndpointOptions::default() },
-            name,
+        let (name, endpoint, api_key_env) = (&self.writer, &self.writer_endpoint, &self.writer_api_key_env);
+        SecondModel { role: "writer", name, endpoint, api_key_env }.open(Access {
             image_size,
-        )? {
-            Some(remote) => anyhow::Ok(remote),
-            None => Ok(Box::new(open_spread(name, image_size, local)?) as _),
-        };
-        open().map(Some).context("cannot open the writer")
+            local,
+            api: &Default::default(),
+        })
     }
 }

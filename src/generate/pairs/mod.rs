@@ -4,10 +4,11 @@
 //! columns of numbers as a `series`. Both end in a `claim`, which words the two questions.
 
 pub(super) mod claim;
-mod nouns;
+pub(super) mod nouns;
 #[cfg(test)]
 pub(super) mod oracle;
-mod photo;
+pub(super) mod photo;
+pub(super) mod refute;
 pub(super) mod series;
 mod summary;
 mod table;
@@ -33,22 +34,16 @@ use crate::seed;
 
 /// Records in memory at once. Answers about photos are balanced within each such window.
 const WINDOW: usize = 4096;
+const PER_IMAGE: usize = 8;
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct PairOptions {
     /// The same seed gives the same pairs
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub seed: u64,
-    /// The most pairs about one image or table
-    #[arg(long, value_name = "N", default_value_t = Self::default().per_image,
-        value_parser = RangedU64ValueParser::<usize>::new().range(1..=100))]
-    pub per_image: usize,
-}
-
-impl Default for PairOptions {
-    fn default() -> Self {
-        Self { seed: 0, per_image: 8 }
-    }
+    /// The most pairs about one image or table [default: 8, or 6 with --model]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=100))]
+    pub per_image: Option<usize>,
 }
 
 /// What the rules can use of a record. A table comes first, as both views answer its pairs.
@@ -125,8 +120,8 @@ fn derive(
     }
     ensure!(
         summary.sources > 0,
-        "the data has neither boxes nor tables to derive pairs from; give each record `objects` (a `label` and \
-         a `bbox` each), a `table`, or a text view with rows such as `a | b`"
+        "the data has neither boxes nor tables to derive pairs from; pass --model to have them written, or give \
+         each record `objects` (a `label` and a `bbox` each), a `table`, or a text view with rows such as `a | b`"
     );
     ensure!(
         summary.pairs() > 0,
@@ -143,12 +138,13 @@ fn pairs_of(sources: &[(Record, Material)], options: &PairOptions, window: u64) 
         .iter()
         .filter_map(|(_, material)| if let Material::Boxes(photo) = material { Some(photo) } else { None })
         .collect();
+    let per_image = options.per_image.unwrap_or(PER_IMAGE);
     let seed = seed::derive(options.seed, "photo pairs", &[window]);
-    let mut about_photos = twins::pairs(&photos, options.per_image, seed).into_iter();
+    let mut about_photos = twins::pairs(&photos, per_image, seed).into_iter();
     let about = |((_, material), index): (&(Record, Material), u64)| match material {
         Material::Boxes(_) => about_photos.next().expect("every photo has its list"),
         Material::Table(table) => {
-            table.pairs(options.per_image, &mut seed::rng(options.seed, "table pairs", &[window, index]))
+            table.pairs(per_image, &mut seed::rng(options.seed, "table pairs", &[window, index]))
         }
     };
     sources.iter().zip(0..).map(about).collect()

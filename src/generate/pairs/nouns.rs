@@ -25,6 +25,7 @@ struct Lexicon {
     lookalikes: Vec<Vec<String>>,
     kin: Vec<Vec<String>>,
     names: HashMap<String, String>,
+    kinds: HashMap<String, Vec<String>>,
     aliases: HashMap<String, Vec<String>>,
     overlooked: Vec<Overlooked>,
 }
@@ -90,6 +91,18 @@ impl Noun {
 
     pub fn is_overlooked_beside(&self, other: &Self) -> bool {
         self.overlooked_beside.contains(&other.label.as_str())
+    }
+
+    /// Whether `phrase` names some of the things with this label: "red cars", "man".
+    pub fn includes(&self, phrase: &str) -> bool {
+        let singular = inflect(phrase, 1);
+        let mut names = LEXICON.kinds.get(&self.label).into_iter().flatten().chain([&self.label, &self.one]);
+        // "Legs of the dog" are no dogs, and neither is a hot dog.
+        let is_simple =
+            !phrase.contains(" the ") && phrase.split(' ').count() <= self.one.split(' ').count() + 1;
+        let is_another =
+            LEXICON.lookalikes.iter().chain(&LEXICON.kin).flatten().any(|label| *label == singular);
+        is_simple && !is_another && names.any(|name| format!(" {singular}").ends_with(&format!(" {name}")))
     }
 
     pub fn is_called(&self, word: &str) -> bool {

@@ -151,6 +151,38 @@ impl Photo {
         self.instances.keys().map(String::as_str)
     }
 
+    /// How many boxes `label` has; `None` where one of them is a crowd.
+    pub fn count(&self, label: &str) -> Option<usize> {
+        self.instances.get(label).filter(|all| all.iter().all(|one| !one.crowd)).map(Vec::len)
+    }
+
+    fn largest_first(&self) -> Vec<(&str, &Instance)> {
+        let labelled =
+            self.instances.iter().flat_map(|(label, all)| all.iter().map(|one| (label.as_str(), one)));
+        let mut all: Vec<_> = labelled.collect();
+        all.sort_by(|a, b| b.1.area().total_cmp(&a.1.area()));
+        all
+    }
+
+    /// Each box's label and its left, top, right and bottom edges, the largest first.
+    pub fn outlines(&self) -> impl Iterator<Item = (&str, [f64; 4])> {
+        self.largest_first().into_iter().map(|(label, Instance { across, down, .. })| {
+            (label, [across.start, down.start, across.end, down.end])
+        })
+    }
+
+    /// The labels of things that are plain to see, the largest first, each with whether it has one
+    /// box so much larger than its others that "the dog" would mean that one.
+    pub fn prominent<'a>(&'a self) -> Vec<(&'a str, bool)> {
+        let mut seen = BTreeSet::new();
+        let largest = self.largest_first().into_iter().filter(|(label, _)| seen.insert(*label));
+        let stands_alone = |(label, one): (&'a str, &Instance)| {
+            let rivals = self.instances[label].iter().filter(|other| 3.0 * other.area() >= one.area());
+            (label, rivals.count() == 1)
+        };
+        largest.filter(|(_, one)| one.is_clear(CLEAR_AREA)).map(stands_alone).collect()
+    }
+
     /// Whether `noun` is surely not there, which takes more than its having no box.
     pub fn lacks(&self, noun: &Noun, nouns: &Nouns) -> bool {
         let casts_doubt = |there: &Noun| {

@@ -1,0 +1,1 @@
+//! The proposer, on a scripted model.
