@@ -3,4 +3,5 @@ mod api;
 mod data;
 mod evaluation;
 mod generate;
+mod propose;
 mod training;

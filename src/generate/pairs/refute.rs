@@ -138,7 +138,7 @@ mod tests {
     fn is_refuted(question: &str, answer: &str) -> bool {
         let boxes =
             [("person", [5.0, 5.0]), ("dog", [70.0, 70.0]), ("cup", [40.0, 5.0]), ("cup", [40.0, 70.0])];
-        let object = |(label, [left, top]): (&str, _)| Object {
+        let object = |(label, [left, top]): (&str, [f64; 2])| Object {
             label: label.into(),
             bbox: [left, top, 20.0, 20.0],
             crowd: false,
