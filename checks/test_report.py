@@ -3,31 +3,13 @@
 import json
 import os
 import random
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-OFFLINE_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 MARKUP = """"'></script></pre><img src=x onerror="window.injected=1"><b id=injected>{{ 7 * 7 }}&amp;"""
 SHOWN = "#gallery .card:visible"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    if not chromium:
-        pytest.skip("chromium is not on PATH, and CHROMIUM does not name it")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE_FLAGS)
 
 
 @pytest.fixture

@@ -120,7 +120,7 @@ pub fn demo(options: &DemoOptions, out: &Path) -> Result<Comparison> {
         local,
         bare: Default::default(),
     };
-    train::train_model(&mut model, &training, &*config.options.build_method(), &config, &out.join("run"))?;
+    train::train_model(&mut model, &training, &*config.options.build_method()?, &config, &out.join("run"))?;
 
     if let Some(provenance) = &mut model.provenance {
         // The short limit was for the rollouts, not for whoever asks the model later.

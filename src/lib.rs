@@ -15,5 +15,6 @@ pub mod ranks;
 pub mod remote;
 pub mod report;
 pub mod respond;
+pub mod review;
 pub mod seed;
 pub mod train;

@@ -72,7 +72,8 @@ fn flags(path: &Path, command: &Command, given: &ArgMatches) -> Result<Vec<Strin
             };
             let flag = if option.is_positional() { text } else { format!("--{name}={text}") };
             // Tried alone, so that a bad value is blamed on the file and not on a flag nobody typed.
-            let alone = Command::new(COMMAND).arg(option.clone().conflicts_with(Reset).requires(Reset));
+            let unbound = option.clone().conflicts_with(Reset).requires(Reset).required_unless_present(Reset);
+            let alone = Command::new(COMMAND).arg(unbound);
             if let Err(error) = alone.try_get_matches_from([COMMAND, &flag]) {
                 bail!(
                     "`{key}`: {}",

@@ -16,6 +16,7 @@ pub mod model;
 mod optional_model;
 mod out;
 mod pairs;
+mod review;
 mod score;
 mod split;
 mod synth;
@@ -49,6 +50,8 @@ enum Command {
     /// Make, convert and check data
     #[command(subcommand)]
     Data(DataCommand),
+    /// Accept, edit or discard pairs in a local web page
+    Review(review::Args),
     /// Measure a model's accuracy and find its contradictions
     Eval(Box<eval::Args>),
     /// Score saved replies again, without the model
@@ -111,6 +114,7 @@ fn run() -> Result<()> {
         Command::Train(args) => train::run(*args),
         Command::Export(args) => export::run(args),
         Command::CheckDevice(args) => check_device::run(args),
+        Command::Review(args) => review::run(args),
         Command::Eval(args) => eval::run(*args),
         Command::Score(args) => score::run(args),
         Command::Compare(args) => compare::run(args),

@@ -29,6 +29,7 @@ pub use self::audit::BadRows;
 pub use self::dataset::Dataset;
 pub use self::image::{EmbeddedImage, ImageSource};
 pub use self::options::{ColumnMap, DataOptions, Format};
+pub use self::parse::read_questions;
 pub use self::paths::RelativePaths;
 pub use self::record::{Object, Origin, Question, Record, Relation, Source, TextView, View};
 pub use self::summary::{Summary, Tally};

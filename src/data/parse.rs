@@ -60,6 +60,14 @@ pub fn record(mut row: Row, origin: Origin, around: &Surroundings) -> Result<Rec
     })
 }
 
+/// The `questions` and the `answer_map` of an object, read as they would be from a file.
+pub fn read_questions(fields: Value) -> Result<(Vec<Question>, Vec<Vec<String>>)> {
+    let mut row = Row::try_from(fields)?;
+    let questions = questions(&mut row)?;
+    let answer_map = answer_map(row.list("answer_map")?, &questions).context("`answer_map`")?;
+    Ok((questions, answer_map))
+}
+
 fn texts(values: Vec<Value>) -> Result<impl Iterator<Item = String>> {
     Ok(values.into_iter().map(row::text).collect::<Result<Vec<_>>>()?.into_iter().flatten())
 }

@@ -82,26 +82,36 @@ impl RecordWriter {
         let image_folder = self.path.with_file_name(format!("{}_images", stem(&self.path)));
         let images = record.images.iter().map(|image| self.paths.spell(&image.to_file(&image_folder)?));
         let images = images.collect::<Result<Vec<_>>>()?;
-        let (text, text_file) = match &record.text {
-            None => (None, None),
-            Some(TextView::Inline(text)) => (Some(text), None),
-            Some(TextView::File(path)) => (None, Some(self.paths.spell(path)?)),
+        let text_file = match &record.text {
+            Some(TextView::File(path)) => Some(self.paths.spell(path)?),
+            _ => None,
+        };
+        Ok(record.to_json(&images, text_file))
+    }
+}
+
+impl Record {
+    /// The record as a data file holds it, given how the paths of its images and text file are spelled.
+    pub fn to_json(&self, images: &[String], text_file: Option<String>) -> Value {
+        let text = match &self.text {
+            Some(TextView::Inline(text)) => Some(text),
+            _ => None,
         };
         let fields = [
-            ("id", json!(Some(&record.id).filter(|id| !id.is_empty()))),
-            ("image", one_or_list(&images)),
+            ("id", json!(Some(&self.id).filter(|id| !id.is_empty()))),
+            ("image", one_or_list(images)),
             ("text", json!(text)),
             ("text_file", json!(text_file)),
-            ("category", json!(record.category)),
-            ("questions", record.questions.iter().map(question_json).collect()),
-            ("relation", json!(Some(record.relation).filter(|&relation| relation != Relation::default()))),
-            ("answer_map", json!(record.answer_map)),
-            ("caption", json!(record.caption)),
-            ("objects", json!(record.objects)),
-            ("source", json!(record.source)),
-            ("benchmark", json!(record.benchmark)),
+            ("category", json!(self.category)),
+            ("questions", self.questions.iter().map(question_json).collect()),
+            ("relation", json!(Some(self.relation).filter(|&relation| relation != Relation::default()))),
+            ("answer_map", json!(self.answer_map)),
+            ("caption", json!(self.caption)),
+            ("objects", json!(self.objects)),
+            ("source", json!(self.source)),
+            ("benchmark", json!(self.benchmark)),
         ];
-        Ok(object(fields, &record.extra))
+        object(fields, &self.extra)
     }
 }
 

@@ -11,6 +11,6 @@ mod training;
 mod wording;
 
 pub use self::csv::comparison_csv;
-pub use self::page::{comparison_page, evaluation_page};
+pub use self::page::{THEME, comparison_page, evaluation_page};
 pub use self::terminal::{change_text, comparison_text, evaluation_text};
 pub use self::training::{SampleGroup, SampleReply, TrainingReport, training_page};

@@ -14,6 +14,9 @@ use super::{tables, wording};
 use crate::eval::{Comparison, Evaluation};
 use crate::output;
 
+/// The colours and small parts that every page shares.
+pub const THEME: &str = include_str!("templates/theme.css");
+
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut templates = Environment::new();
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
@@ -27,7 +30,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     ] {
         templates.add_template(name, source).expect("the template is valid");
     }
-    templates.add_global("style", Value::from_safe_string(include_str!("templates/page.css").to_owned()));
+    templates
+        .add_global("style", Value::from_safe_string([THEME, include_str!("templates/page.css")].concat()));
     templates.add_global("script", Value::from_safe_string(include_str!("templates/page.js").to_owned()));
     templates.add_global("version", env!("CARGO_PKG_VERSION"));
     templates

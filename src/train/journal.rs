@@ -1,4 +1,4 @@
-//! Writing `log.jsonl`.
+//! Writing `log.jsonl`, and the same for TensorBoard.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -8,10 +8,12 @@ use anyhow::{Context, Result};
 
 use super::folder::LOG;
 use super::log::LogLine;
+use super::tensorboard::Events;
 
 pub struct Journal {
     path: PathBuf,
     file: File,
+    events: Events,
 }
 
 impl Journal {
@@ -26,10 +28,11 @@ impl Journal {
             anyhow::Ok(file)
         };
         let file = open().with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path, file })
+        Ok(Self { events: Events::open(run, &path)?, path, file })
     }
 
     pub fn add(&mut self, line: &LogLine) -> Result<()> {
+        self.events.add(&serde_json::to_value(line)?)?;
         let line = serde_json::to_string(line)? + "\n";
         self.file.write_all(line.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
     }

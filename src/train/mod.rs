@@ -21,6 +21,7 @@ mod shard;
 mod step;
 mod stop;
 mod supply;
+mod tensorboard;
 mod trainer;
 mod transcript;
 mod tuning;
@@ -87,11 +88,11 @@ pub fn train(config: &TrainConfig, out: &Path, existing: Existing) -> Result<Out
     Worker::hand_all(&())?;
     let (mut policy, config) = config.open_model()?;
     let data = bare::with_pairs(data, &policy, &config, (out, existing))?;
-    run::run(&mut policy, &data, &*config.options.build_method(), &config, (out, existing))
+    run::run(&mut policy, &data, &*config.options.build_method()?, &config, (out, existing))
 }
 
 /// A worker's part in [`train`], from where the leader first hands it a task.
 pub fn follow(config: &TrainConfig, worker: &mut Worker) -> Result<()> {
     let (mut policy, config) = config.open_model()?;
-    crew::follow(worker, &mut policy, &*config.options.build_method(), &config.options)
+    crew::follow(worker, &mut policy, &*config.options.build_method()?, &config.options)
 }

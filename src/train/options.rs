@@ -7,7 +7,10 @@ use samesight_model::{Cutoff, Sampling};
 use serde::Serialize;
 
 use super::advantage::{Divisor, Scope};
-use super::methods::{Accuracy, Cycle, Format, Method, Pair, Pairing, Paths, Random, Rule, Vote, Voters};
+use super::methods::{
+    Accuracy, CommandOptions, Cycle, Format, Method, Pair, Pairing, Paths, Random, Rule, Unrewarded, Vote,
+    Voters,
+};
 use super::objective::{Loss, ObjectiveOptions};
 use super::tuning::TuningOptions;
 use crate::data::View;
@@ -38,6 +41,8 @@ pub enum MethodName {
     Format,
     /// A control: random rewards
     Random,
+    /// Only the reward of --reward-command
+    Command,
 }
 
 pub(super) fn count(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
@@ -49,7 +54,8 @@ pub(super) fn count(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParse
 #[serde(rename_all = "kebab-case")]
 pub struct TrainOptions {
     /// The reward
-    #[arg(long)]
+    #[arg(long, required = false, required_unless_present = "reward_command")]
+    #[arg(default_value_if("reward_command", clap::builder::ArgPredicate::IsPresent, "command"))]
     pub method: MethodName,
     /// Steps, at most
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = count(1..=100_000_000))]
@@ -144,6 +150,10 @@ pub struct TrainOptions {
     #[serde(flatten)]
     pub cycles: CycleOptions,
 
+    #[command(flatten, next_help_heading = "Your own reward")]
+    #[serde(flatten)]
+    pub command: CommandOptions,
+
     #[command(flatten)]
     #[serde(flatten)]
     pub style: PromptStyle,
@@ -204,8 +214,9 @@ impl TrainOptions {
         })
     }
 
-    pub fn build_method(&self) -> Box<dyn Method> {
-        match self.method {
+    /// Starts the reward command, if there is one.
+    pub fn build_method(&self) -> Result<Box<dyn Method>> {
+        self.command.wrap(match self.method {
             MethodName::Pair => Box::new(self.pair()),
             MethodName::Cycle => Box::new(Cycle {
                 paths: self.paths.unwrap_or_default(),
@@ -215,7 +226,8 @@ impl TrainOptions {
             MethodName::Accuracy => Box::new(Accuracy),
             MethodName::Format => Box::new(Format { reasoning: self.style.reasoning }),
             MethodName::Random => Box::new(Random),
-        }
+            MethodName::Command => Box::new(Unrewarded),
+        })
     }
 
     /// Refuses values out of range, and options that would silently do nothing.
@@ -251,6 +263,10 @@ impl TrainOptions {
         ensure!(
             !self.tuning.full || (self.lora_rank.is_none() && self.lora_alpha.is_none()),
             "--full trains no adapter, so --lora-rank and --lora-alpha would do nothing"
+        );
+        ensure!(
+            self.method != MethodName::Command || self.command.reward_command.is_some(),
+            "--method command needs --reward-command"
         );
 
         let is_validated = self.validation.as_deref() != Some("none");

@@ -122,6 +122,7 @@ impl Trainer<'_> {
                 Ok(Rollout {
                     answer: answer::parse(&text, &record.questions[ask.question]),
                     text,
+                    tokens: sample.tokens.clone(),
                     seed: prompt.seed,
                 })
             };

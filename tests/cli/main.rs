@@ -4,4 +4,5 @@ mod data;
 mod evaluation;
 mod generate;
 mod propose;
+mod review;
 mod training;

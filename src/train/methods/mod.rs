@@ -1,6 +1,7 @@
 //! A method is a reward over a tree: it turns a record into prompts, and all the parsed replies of
 //! that record into rewards. [`Method`] shows how to write one.
 
+mod command;
 mod controls;
 mod cycle;
 mod pair;
@@ -9,6 +10,7 @@ mod vote;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use self::command::{CommandOptions, Unrewarded};
 pub use self::controls::{Accuracy, Format, Random};
 pub use self::cycle::{Cycle, Paths};
 pub use self::pair::{Pair, Pairing, Rule};
@@ -28,6 +30,8 @@ pub struct Ask {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rollout {
     pub text: String,
+    /// The ids of the sampled tokens.
+    pub tokens: Vec<u32>,
     /// `None` where the reply gives no answer.
     pub answer: Option<String>,
     /// Keys this rollout's random numbers.
@@ -148,8 +152,12 @@ pub(super) mod testing {
 
     /// One rollout per word of `answers`; `?` is an unparsed reply.
     pub fn group(view: View, question: usize, answers: &str) -> Group {
-        let rollout =
-            |word: &str| Rollout { text: word.into(), answer: (word != "?").then(|| word.into()), seed: 0 };
+        let rollout = |word: &str| Rollout {
+            text: word.into(),
+            tokens: Vec::new(),
+            answer: (word != "?").then(|| word.into()),
+            seed: 0,
+        };
         Group { ask: Ask { view, question }, rollouts: answers.split(' ').map(rollout).collect() }
     }
 

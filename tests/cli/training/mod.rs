@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod label_free;
+mod own_reward;
 mod surviving;
 mod whole_loop;
 
