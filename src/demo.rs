@@ -118,7 +118,6 @@ pub fn demo(options: &DemoOptions, out: &Path) -> Result<Comparison> {
         image_size: Some(options.image_size),
         options: training_options,
         local,
-        bare: Default::default(),
     };
     train::train_model(&mut model, &training, &*config.options.build_method()?, &config, &out.join("run"))?;
 

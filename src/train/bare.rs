@@ -18,7 +18,8 @@ pub fn with_pairs(
     config: &TrainConfig,
     (out, existing): (&Path, Existing),
 ) -> Result<Dataset> {
-    let TrainConfig { options, bare, local, image_size, .. } = config;
+    let TrainConfig { options, local, image_size, .. } = config;
+    let bare = &options.bare;
     if options.method == MethodName::Cycle {
         ensure!(
             *bare == BareImageOptions::default(),

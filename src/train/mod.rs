@@ -41,7 +41,6 @@ pub use self::run::{Outcome, train_model};
 pub use self::stop::{Stopped, save_on_signals};
 pub use self::tuning::{Schedule, TuningOptions, VisionPart};
 use crate::data::{DataOptions, Dataset};
-use crate::generate::propose::BareImageOptions;
 use crate::local::{self, LocalModel, LocalOptions, Provenance, Worker};
 
 /// All that decides a run. Its fields are the flags of `samesight train` and the keys of its
@@ -64,9 +63,6 @@ pub struct TrainConfig {
     #[command(flatten)]
     #[serde(flatten)]
     pub local: LocalOptions,
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub bare: BareImageOptions,
 }
 
 impl TrainConfig {

@@ -15,6 +15,7 @@ use super::objective::{Loss, ObjectiveOptions};
 use super::tuning::TuningOptions;
 use crate::data::View;
 use crate::generate::cycles::CycleOptions;
+use crate::generate::propose::BareImageOptions;
 use crate::local::{ADAPTER_FOLDER, MODEL_FOLDER};
 use crate::prompt::PromptStyle;
 
@@ -149,6 +150,10 @@ pub struct TrainOptions {
     #[command(flatten, next_help_heading = "--method cycle")]
     #[serde(flatten)]
     pub cycles: CycleOptions,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub bare: BareImageOptions,
 
     #[command(flatten, next_help_heading = "Your own reward")]
     #[serde(flatten)]

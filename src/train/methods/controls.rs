@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rand::RngExt;
 
-use super::{Group, Method, Rewards, require_labels, reward_each};
+use super::{Group, Method, require_labels};
 use crate::data::Record;
 use crate::{answer, seed};
 
@@ -19,8 +19,9 @@ impl Method for Accuracy {
         require_labels(record, "without labels, use --method cycle or --method vote")
     }
 
-    fn rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards> {
-        Ok(reward_each(groups, |ask, rollout| rollout.is_correct(&record.questions[ask.question])))
+    fn rewards(&self, record: &Record, group: &Group, _: &[Group]) -> Vec<f32> {
+        let question = &record.questions[group.ask.question];
+        group.rollouts.iter().map(|rollout| rollout.is_correct(question).into()).collect()
     }
 }
 
@@ -30,10 +31,13 @@ pub struct Format {
 }
 
 impl Method for Format {
-    fn rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards> {
-        Ok(reward_each(groups, |ask, rollout| {
-            answer::is_well_formed(&rollout.text, &record.questions[ask.question], self.reasoning)
-        }))
+    fn rewards(&self, record: &Record, group: &Group, _: &[Group]) -> Vec<f32> {
+        let question = &record.questions[group.ask.question];
+        group
+            .rollouts
+            .iter()
+            .map(|rollout| answer::is_well_formed(&rollout.text, question, self.reasoning).into())
+            .collect()
     }
 }
 
@@ -41,7 +45,7 @@ impl Method for Format {
 pub struct Random;
 
 impl Method for Random {
-    fn rewards(&self, _: &Record, groups: &[Group]) -> Result<Rewards> {
-        Ok(reward_each(groups, |_, rollout| seed::rng(rollout.seed, "random reward", &[]).random::<f32>()))
+    fn rewards(&self, _: &Record, group: &Group, _: &[Group]) -> Vec<f32> {
+        group.rollouts.iter().map(|rollout| seed::rng(rollout.seed, "random reward", &[]).random()).collect()
     }
 }

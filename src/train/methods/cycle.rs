@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::{Ask, Group, Method, Rewards, reward_each, view_name};
+use super::{Ask, Group, Method, view_name};
 use crate::data::{Record, View};
 
 /// Which of the four paths, from the view that a question was written from to the one it is
@@ -49,10 +49,13 @@ impl Method for Cycle {
         })
     }
 
-    fn rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards> {
-        Ok(reward_each(groups, |ask, rollout| {
-            record.questions[ask.question].candidate.as_ref().is_some_and(|candidate| rollout.says(candidate))
-        }))
+    fn rewards(&self, record: &Record, group: &Group, _: &[Group]) -> Vec<f32> {
+        let candidate = record.questions[group.ask.question].candidate.as_deref();
+        group
+            .rollouts
+            .iter()
+            .map(|rollout| candidate.is_some_and(|candidate| rollout.says(candidate)).into())
+            .collect()
     }
 
     fn path(&self, record: &Record, ask: Ask) -> String {
@@ -94,6 +97,6 @@ mod tests {
     #[test]
     fn only_the_candidate_closes_the_cycle() {
         let method = Cycle { paths: Paths::Mixed, backward: vec![View::Image] };
-        assert_eq!(method.rewards(&record(), &[group(View::Text, 0, "7 8 ?")]).unwrap(), [[1.0, 0.0, 0.0]]);
+        assert_eq!(method.rewards(&record(), &group(View::Text, 0, "7 8 ?"), &[]), [1.0, 0.0, 0.0]);
     }
 }

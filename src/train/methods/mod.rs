@@ -65,7 +65,7 @@ pub type Rewards = Vec<Vec<f32>>;
 ///
 /// ```
 /// use samesight::data::Record;
-/// use samesight::train::methods::{Group, Method, Rewards, reward_each};
+/// use samesight::train::methods::{Group, Method, Rollout};
 ///
 /// /// 1 for the right answer, less a hundredth for each word.
 /// struct Brief;
@@ -75,11 +75,13 @@ pub type Rewards = Vec<Vec<f32>>;
 ///         true
 ///     }
 ///
-///     fn rewards(&self, record: &Record, groups: &[Group]) -> anyhow::Result<Rewards> {
-///         Ok(reward_each(groups, |ask, rollout| {
+///     fn rewards(&self, record: &Record, group: &Group, _all: &[Group]) -> Vec<f32> {
+///         let question = &record.questions[group.ask.question];
+///         let reward = |rollout: &Rollout| {
 ///             let words = rollout.text.split_whitespace().count();
-///             f32::from(rollout.is_correct(&record.questions[ask.question])) - 0.01 * words as f32
-///         }))
+///             f32::from(rollout.is_correct(question)) - 0.01 * words as f32
+///         };
+///         group.rollouts.iter().map(reward).collect()
 ///     }
 /// }
 /// ```
@@ -99,9 +101,15 @@ pub trait Method: Sync {
         true
     }
 
-    /// A reward for every rollout. `groups` holds all of the record's prompts, so a reward may depend
-    /// on the other questions and views. An error ends the run.
-    fn rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards>;
+    /// The reward of each rollout of `group`. `groups` holds all of the record's prompts, so a reward
+    /// may depend on the other questions and views. One that is not finite is left out of the step.
+    fn rewards(&self, record: &Record, group: &Group, groups: &[Group]) -> Vec<f32>;
+
+    /// What training calls. Replace it for rewards that come for a whole record at once, or can fail;
+    /// an error ends the run.
+    fn record_rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards> {
+        Ok(groups.iter().map(|group| self.rewards(record, group, groups)).collect())
+    }
 
     /// The name under which this prompt's rewards are logged.
     fn path(&self, _record: &Record, ask: Ask) -> String {
@@ -109,17 +117,10 @@ pub trait Method: Sync {
     }
 }
 
-/// Rewards that are a function of one rollout each. A `bool` counts as 1 or 0.
-pub fn reward_each<R: Into<f32>>(groups: &[Group], reward: impl Fn(Ask, &Rollout) -> R) -> Rewards {
-    let of_group =
-        |group: &Group| group.rollouts.iter().map(|rollout| reward(group.ask, rollout).into()).collect();
-    groups.iter().map(of_group).collect()
-}
-
 /// The method's rewards, which must be one per rollout.
 pub(super) fn rewards_of(method: &dyn Method, record: &Record, groups: &[Group]) -> Result<Rewards> {
     let attempt = || {
-        let rewards = method.rewards(record, groups)?;
+        let rewards = method.record_rewards(record, groups)?;
         let given: Vec<_> = rewards.iter().map(Vec::len).collect();
         let needed: Vec<_> = groups.iter().map(|group| group.rollouts.len()).collect();
         ensure!(

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::{Group, Method, Rewards, Rollout, require_labels};
+use super::{Group, Method, Rollout, require_labels};
 use crate::answer;
 use crate::data::{Record, Relation};
 
@@ -99,13 +99,13 @@ impl Method for Pair {
         require_labels(record, "without labels, pass --consistency mapped")
     }
 
-    fn rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards> {
-        let reward = |group: &Group, index: usize| {
-            let accuracy = f32::from(group.rollouts[index].is_correct(&record.questions[group.ask.question]));
-            accuracy + self.gamma * self.consistency(record, group, index, groups)
+    fn rewards(&self, record: &Record, group: &Group, groups: &[Group]) -> Vec<f32> {
+        let accuracy =
+            |rollout: &Rollout| f32::from(rollout.is_correct(&record.questions[group.ask.question]));
+        let reward = |(index, rollout)| {
+            accuracy(rollout) + self.gamma * self.consistency(record, group, index, groups)
         };
-        let of_group = |group: &Group| (0..group.rollouts.len()).map(|index| reward(group, index)).collect();
-        Ok(groups.iter().map(of_group).collect())
+        group.rollouts.iter().enumerate().map(reward).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::{Group, Method, Rewards, reward_each};
+use super::{Group, Method};
 use crate::answer::Votes;
 use crate::data::{Record, View};
 
@@ -26,18 +26,22 @@ impl Method for Vote {
         Ok(())
     }
 
-    fn rewards(&self, _: &Record, groups: &[Group]) -> Result<Rewards> {
-        let mut votes: Vec<Votes> = Vec::new();
-        for question in 0..groups.iter().map(|group| group.ask.question + 1).max().unwrap_or(0) {
-            let is_heard = |group: &&Group| {
-                group.ask.question == question && (self.0 == Voters::Pooled || group.ask.view == View::Text)
-            };
-            let rollouts = groups.iter().filter(is_heard).flat_map(|group| &group.rollouts);
-            votes.push(rollouts.filter_map(|rollout| rollout.answer.as_deref()).collect());
-        }
-        Ok(reward_each(groups, |ask, rollout| {
-            votes[ask.question].winner().is_some_and(|label| rollout.says(label))
-        }))
+    fn rewards(&self, _: &Record, group: &Group, groups: &[Group]) -> Vec<f32> {
+        let votes = |other: &&Group| {
+            other.ask.question == group.ask.question
+                && (self.0 == Voters::Pooled || other.ask.view == View::Text)
+        };
+        let votes: Votes = groups
+            .iter()
+            .filter(votes)
+            .flat_map(|group| &group.rollouts)
+            .filter_map(|rollout| rollout.answer.as_deref())
+            .collect();
+        group
+            .rollouts
+            .iter()
+            .map(|rollout| votes.winner().is_some_and(|label| rollout.says(label)).into())
+            .collect()
     }
 }
 

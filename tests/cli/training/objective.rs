@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use clap::Parser;
 use samesight::data::{Dataset, Record};
 use samesight::local::LocalModel;
-use samesight::train::methods::{Group, Method, Rewards, reward_each};
+use samesight::train::methods::{Group, Method};
 use samesight::train::{TrainConfig, train_model};
 use samesight_model::{DType, Device, Tensor};
 
@@ -125,8 +125,9 @@ fn replies_that_reason_are_trained_on_and_an_adapter_exports_in_bf16() {
 struct Unruly;
 
 impl Method for Unruly {
-    fn rewards(&self, _: &Record, groups: &[Group]) -> anyhow::Result<Rewards> {
-        Ok(reward_each(groups, |_, rollout| [f32::NAN, f32::INFINITY, 0.0, 1.0][rollout.seed as usize % 4]))
+    fn rewards(&self, _: &Record, group: &Group, _: &[Group]) -> Vec<f32> {
+        let rewards = [f32::NAN, f32::INFINITY, 0.0, 1.0];
+        group.rollouts.iter().map(|rollout| rewards[rollout.seed as usize % 4]).collect()
     }
 }
 

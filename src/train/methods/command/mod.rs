@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::process::Process;
-use super::{Ask, Group, Method, Rewards, reward_each};
+use super::{Ask, Group, Method, Rewards};
 use crate::data::{Record, TextView};
 
 /// Time for a reward model to load, too.
@@ -46,8 +46,8 @@ impl Method for Unrewarded {
         true
     }
 
-    fn rewards(&self, _: &Record, groups: &[Group]) -> Result<Rewards> {
-        Ok(reward_each(groups, |_, _| 0.0f32))
+    fn rewards(&self, _: &Record, group: &Group, _: &[Group]) -> Vec<f32> {
+        vec![0.0; group.rollouts.len()]
     }
 }
 
@@ -74,8 +74,13 @@ impl Method for Command {
         self.method.path(record, ask)
     }
 
-    fn rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards> {
-        let replies = replies_json(record, groups, &self.method.rewards(record, groups)?);
+    /// Those that the command is given to change.
+    fn rewards(&self, record: &Record, group: &Group, groups: &[Group]) -> Vec<f32> {
+        self.method.rewards(record, group, groups)
+    }
+
+    fn record_rewards(&self, record: &Record, groups: &[Group]) -> Result<Rewards> {
+        let replies = replies_json(record, groups, &self.method.record_rewards(record, groups)?);
         // Images inside a data file get files of their own while the command looks at them.
         let scratch = tempfile::tempdir()?;
         let request = json!({"record": record_json(record, scratch.path())?, "replies": replies});
