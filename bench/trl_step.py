@@ -16,7 +16,7 @@ from datasets import Dataset
 from peft import LoraConfig
 from transformers import AutoModelForImageTextToText, AutoProcessor, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
-from workload import GROUP, MODEL, QUESTIONS, WORKLOADS, Workload, images, report
+from workload import DECODER_PROJECTIONS, GROUP, MODEL, QUESTIONS, WORKLOADS, Workload, images, report
 
 # cuDNN's attention builds a new plan for every length, which while decoding is every token.
 torch.backends.cuda.enable_cudnn_sdp(False)
@@ -79,9 +79,7 @@ def run(model: str, workload: Workload, steps: int) -> list[dict[str, float]]:
         ),
         train_dataset=Dataset.from_list(rows),
         reward_funcs=lambda completions, **_: [random.random() for _ in completions],
-        peft_config=LoraConfig(
-            r=16, target_modules=r".*(text|language)_model.*\.(q|k|v|o|gate|up|down)_proj"
-        ),
+        peft_config=LoraConfig(r=16, target_modules=DECODER_PROJECTIONS),
         callbacks=[timer],
     ).train()
     return timer.steps

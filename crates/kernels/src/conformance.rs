@@ -79,6 +79,10 @@ pub fn check(device: &Device) -> Result<BTreeMap<String, Agreement>> {
     suite.products()?;
     suite.attention()?;
     suite.optimizer()?;
+    #[cfg(feature = "nccl")]
+    if device.is_cuda() {
+        suite.collectives()?;
+    }
     Ok(suite.found)
 }
 
@@ -216,6 +220,24 @@ impl Suite<'_> {
             })?;
         }
         Ok(())
+    }
+
+    /// In a job of one rank, each returns its input. That shows that NCCL loads and gets the right memory.
+    #[cfg(feature = "nccl")]
+    fn collectives(&mut self) -> Result<()> {
+        let nccl = Nccl::connect(self.device, &Nccl::new_id()?, 0, 1)?;
+        let collectives = [
+            (Nccl::all_reduce as fn(&Nccl, &Tensor) -> _, DType::F32),
+            (Nccl::reduce_scatter, DType::F32),
+            (Nccl::all_gather, DType::F32),
+            (Nccl::all_gather, DType::BF16),
+        ];
+        collectives.into_iter().try_for_each(|(collective, dtype)| {
+            self.compare("NCCL on one rank", 0.0, |on| {
+                let part = on.vector(1000, 1)?.to_dtype(dtype)?.narrow(0, 3, 900)?;
+                if on.0.is_cpu() { Ok(part) } else { collective(&nccl, &part) }
+            })
+        })
     }
 
     fn attention(&mut self) -> Result<()> {
