@@ -18,7 +18,9 @@ pytestmark = pytest.mark.skipif(not BINARY, reason="SAMESIGHT_MPI_BIN does not n
 
 TINY = Path(__file__).parents[1] / "crates/model/tests/fixtures/llama/model"
 MODEL = [f"--model={TINY}", "--dtype=f32", "--device=cpu", "--image-size=32"]
-TRAIN = ["train", *MODEL, "--method=random", "--group=4", "--max-new-tokens=5", "--lr=1e-3"]
+# A random model finds all tokens about as likely, so that rounding alone would now and then tip a draw.
+# Top-k leaves it as few choices as a real model has.
+TRAIN = ["train", *MODEL, "--method=random", "--group=4", "--max-new-tokens=5", "--lr=1e-3", "--top-k=8"]
 TUNINGS = {"lora": ["--lora-rank=4"], "full": ["--full", "--unfreeze=projector,tower"]}
 # The records of a batch, by their number of images, and the ranks that share it.
 SHARES = {"uneven": ([1, 2, 0, 1, 1], 2), "image-less": ([1, 0], 2), "idle": ([2, 1], 3)}
@@ -74,7 +76,9 @@ def tensors(folder, pattern="*.safetensors"):
 
 
 def weights(out):
-    return tensors(out / "adapter" if (out / "adapter").exists() else out / "model")
+    """Without the tower's key biases: their gradient is 0, and AdamW makes steps of its rounding errors."""
+    named = tensors(out / "adapter" if (out / "adapter").exists() else out / "model")
+    return {name: array for name, array in named.items() if not name.endswith("k_proj.bias")}
 
 
 def gradients(out):
