@@ -58,9 +58,9 @@ enum Command {
     Score(score::Args),
     /// Compare evaluations with the first, on the questions that they share
     Compare(compare::Args),
-    /// Train a LoRA adapter with GRPO
+    /// Train with GRPO: a LoRA adapter, or the model in full
     Train(Box<train::Args>),
-    /// Merge a run's adapter into a Hugging Face folder
+    /// Write a run's model as a Hugging Face folder, with any adapter merged in
     Export(export::Args),
     /// Check that every operation gives right results on this GPU or CPU
     CheckDevice(check_device::Args),

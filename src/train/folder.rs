@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::checkpoint;
 use super::manifest::Manifest;
+use super::{checkpoint, shelf};
+use crate::data::{Dataset, ImageSource, TextView};
 use crate::eval::REPORT_FILE;
 use crate::generate::propose::BareImages;
-use crate::local::{ADAPTER_FOLDER, MODEL_FOLDER};
+use crate::local::{ADAPTER_FOLDER, MODEL_FOLDER, WEIGHT_FOLDERS};
 use crate::output;
 
 pub const BEFORE: &str = "before";
@@ -20,7 +21,9 @@ pub const CONFIG: &str = "config.toml";
 const LOCK: &str = ".lock";
 /// Where a new run makes its first cycles, while the one that it will replace is still whole.
 const STAGE: &str = "cycles.new";
-const RESULTS: [&str; 7] = [ADAPTER_FOLDER, BEFORE, AFTER, CYCLES, LOG, CONFIG, REPORT_FILE];
+/// Names that users give folders of their own too.
+const COMMON_NAMES: [&str; 3] = [BEFORE, AFTER, CYCLES];
+const RESULTS: [&str; 4] = [ADAPTER_FOLDER, REPORT_FILE, LOG, CONFIG];
 
 /// What to do where `--out` already holds a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,59 +34,201 @@ pub enum Existing {
     Resume,
 }
 
-/// What earlier runs wrote to `out`. The commoner names are ours only where `run.json` says so.
-fn own_entries(out: &Path) -> Result<Vec<PathBuf>> {
-    let manifest = Manifest::read(out)?;
-    let checkpoints = manifest.is_some().then_some(checkpoint::FOLDER);
-    let model = manifest.is_some_and(|manifest| manifest.is_full()).then_some(MODEL_FOLDER);
-    let names = checkpoints.into_iter().chain(model).chain(RESULTS);
-    Ok(names.map(|name| out.join(name)).filter(|entry| entry.exists()).collect())
+impl From<bool> for Existing {
+    fn from(overwrite: bool) -> Self {
+        if overwrite { Self::Replace } else { Self::Refuse }
+    }
 }
 
-/// Fails unless a run may be written to `out` without losing results or its own `inputs`.
-pub fn check(out: &Path, existing: Existing, inputs: &[&Path]) -> Result<()> {
-    if out.join(LOCK).exists() {
-        lock(out)?;
+/// Nothing is written to it before [`Self::claim`], and from then on only by this process.
+pub struct RunFolder {
+    pub path: PathBuf,
+    pub existing: Existing,
+    lock: Option<File>,
+}
+
+impl RunFolder {
+    /// Fails unless a run may be written to `path` without losing results.
+    pub fn check(path: &Path, existing: Existing) -> Result<Self> {
+        if path.join(LOCK).exists() {
+            lock(path)?;
+        }
+        let folder = Self { path: path.to_owned(), existing, lock: None };
+        folder.check_results().map(|()| folder)
     }
-    check_results(out, existing)?;
-    let own: Vec<_> = own_entries(out)?.iter().filter_map(|entry| fs::canonicalize(entry).ok()).collect();
-    for input in inputs.iter().filter_map(|input| fs::canonicalize(input).ok()) {
+
+    pub fn claim(&mut self) -> Result<()> {
+        if self.lock.is_none() {
+            self.lock = Some(lock(&self.path)?);
+            shelf::put_back(&self.path)?;
+            // Another run may have come and gone since the first check.
+            self.check_results()?;
+        }
+        Ok(())
+    }
+
+    /// What earlier runs wrote here. The commoner names are ours only where a run has left its mark.
+    fn own_entries(&self) -> Result<Vec<PathBuf>> {
+        let (manifest, has) = (Manifest::read(&self.path)?, |name| self.path.join(name).exists());
+        // Version 0.1 wrote no manifest.
+        let holds_run = manifest.is_some() || (has(CONFIG) && has(LOG));
+        let checkpoints = manifest.is_some().then_some(checkpoint::FOLDER);
+        let model = manifest.is_some_and(|manifest| manifest.is_full()).then_some(MODEL_FOLDER);
+        let common = COMMON_NAMES.into_iter().filter(|_| holds_run);
+        let names = checkpoints.into_iter().chain(model).chain(common).chain(RESULTS);
+        Ok(names.filter(|name| has(name)).map(|name| self.path.join(name)).collect())
+    }
+
+    fn check_results(&self) -> Result<()> {
+        let (out, name) = (&self.path, self.path.display());
+        match self.existing {
+            Existing::Replace => {}
+            Existing::Refuse => {
+                let is_preparation = |entry: &PathBuf| {
+                    [LOCK, STAGE].iter().chain(&BareImages::FILES).any(|name| entry.ends_with(name))
+                };
+                ensure!(
+                    output::entries(out)?.iter().all(is_preparation),
+                    "{name} already exists; choose another --out, or pass --resume or --overwrite"
+                );
+            }
+            Existing::Resume => {
+                let (own, is_ours) = (self.own_entries()?, Manifest::read(out)?.is_some());
+                ensure!(
+                    (is_ours && checkpoint::latest(out)?.is_some())
+                        || !own.iter().any(|entry| !is_ours || holds_weights(entry)),
+                    "{name} holds results, but no checkpoint to resume from; train on with --model {name} and \
+                     another --out, or pass --overwrite instead"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails where the run would remove one of the files or folders that it reads.
+    pub fn spare(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+        let removed = self.own_entries()?.into_iter().chain([self.path.join(STAGE)]);
+        ensure_apart(removed, inputs)
+    }
+
+    /// As [`Self::spare`], for the rows, images and text views of `data`.
+    pub fn spare_records(&self, data: &Dataset) -> Result<()> {
+        self.spare(files_of(data))
+    }
+
+    /// Fails where something that no run wrote has a name that this run needs.
+    pub fn check_room(&self, manifest: &Manifest) -> Result<()> {
+        let (own, model) = (self.own_entries()?, manifest.is_full().then_some(MODEL_FOLDER));
+        for name in [checkpoint::FOLDER].into_iter().chain(COMMON_NAMES).chain(model) {
+            let entry = self.path.join(name);
+            ensure!(
+                !entry.exists() || own.contains(&entry),
+                "{} is in the way, and no run wrote it; move it or choose another --out",
+                entry.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether the run that `manifest` describes goes on from what is here. Fails where it was to
+    /// be resumed, and the checkpoint is another run's.
+    pub fn continues(&self, manifest: &Manifest) -> Result<bool> {
+        if self.existing != Existing::Resume {
+            return Ok(false);
+        }
+        let Some(saved) = Manifest::read(&self.path)? else { return Ok(false) };
+        if checkpoint::latest(&self.path)?.is_none() {
+            return Ok(saved.starts_like(manifest));
+        }
+        let differences = saved.differences(manifest);
+        ensure!(
+            differences.is_empty(),
+            "cannot resume {}: {}; undo that, choose another --out, or pass --overwrite instead",
+            self.path.display(),
+            differences.join("; ")
+        );
+        Ok(true)
+    }
+
+    /// The folder for a new run's first cycles, with any that the same command had begun.
+    pub fn stage(&self, manifest: &Manifest) -> Result<PathBuf> {
+        self.check_room(manifest)?;
+        let stage = self.path.join(STAGE);
+        if !Manifest::read(&stage)?.is_some_and(|staged| staged.starts_like(manifest)) {
+            output::remove(&stage)?;
+            manifest.save(&stage)?;
+        }
+        Ok(stage)
+    }
+
+    /// Removes what an earlier run wrote, and nothing else, and puts the staged cycles in place.
+    pub fn replace(&self) -> Result<()> {
+        let (path, stage) = (&self.path, self.path.join(STAGE));
+        let attempt = || {
+            checkpoint::discard(path)?;
+            shelf::clear(path)?;
+            self.own_entries()?.iter().try_for_each(|entry| output::remove(entry))?;
+            fs::rename(stage.join(Manifest::FILE), path.join(Manifest::FILE))?;
+            if output::entries(&stage)?.is_empty() {
+                fs::remove_dir(&stage)
+            } else {
+                fs::rename(&stage, path.join(CYCLES))
+            }?;
+            anyhow::Ok(())
+        };
+        attempt().with_context(|| format!("cannot write to {}", path.display()))
+    }
+
+    pub fn describe(&self, manifest: &Manifest, config: &str) -> Result<()> {
+        manifest.save(&self.path)?;
+        output::write_atomically(&self.path.join(CONFIG), |out| Ok(out.write_all(config.as_bytes())?))
+    }
+
+    /// Removes what speaks of the run's end, as it is going on.
+    pub fn reopen(&self) -> Result<()> {
+        [AFTER, REPORT_FILE].iter().try_for_each(|name| output::remove(&self.path.join(name)))
+    }
+}
+
+impl Drop for RunFolder {
+    fn drop(&mut self) {
+        // Where this fails, the next claim tries again.
+        drop(self.lock.as_ref().map(|_| shelf::put_back(&self.path)));
+    }
+}
+
+fn holds_weights(entry: &Path) -> bool {
+    WEIGHT_FOLDERS.iter().any(|name| entry.ends_with(name))
+}
+
+/// Every file that the records of `data` are read from or point to.
+pub fn files_of(data: &Dataset) -> impl Iterator<Item = PathBuf> {
+    data.iter().flatten().flat_map(|record| {
+        let images = record.images.into_iter().filter_map(|image| match image {
+            ImageSource::File(path) => Some(path),
+            ImageSource::Embedded(_) => None,
+        });
+        let text = if let Some(TextView::File(path)) = record.text { Some(path) } else { None };
+        images.chain(text).chain([record.origin.file])
+    })
+}
+
+/// Fails where one of `inputs` is, or lies in, one of `removed`, or is a run whose weights are.
+pub fn ensure_apart(
+    removed: impl IntoIterator<Item = PathBuf>,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<()> {
+    let removed: Vec<_> = removed.into_iter().flat_map(fs::canonicalize).collect();
+    for input in inputs.into_iter().take_while(|_| !removed.is_empty()).flat_map(fs::canonicalize) {
         let is_lost = |entry: &PathBuf| {
-            let holds_weights = entry.ends_with(ADAPTER_FOLDER) || entry.ends_with(MODEL_FOLDER);
-            input.starts_with(entry) || (holds_weights && entry.parent() == Some(&input))
+            input.starts_with(entry) || (holds_weights(entry) && entry.parent() == Some(&input))
         };
         ensure!(
-            !own.iter().any(is_lost),
+            !removed.iter().any(is_lost),
             "this run would remove {}, which it reads; choose another --out or, to resume, name what the run was \
              started with",
             input.display()
         );
-    }
-    Ok(())
-}
-
-fn check_results(out: &Path, existing: Existing) -> Result<()> {
-    let name = out.display();
-    match existing {
-        Existing::Replace => {}
-        Existing::Refuse => ensure!(
-            output::entries(out)?.iter().all(|entry| [LOCK, STAGE]
-                .iter()
-                .chain(&BareImages::FILES)
-                .any(|name| entry.ends_with(name))),
-            "{name} already exists; choose another --out, or pass --resume or --overwrite"
-        ),
-        Existing::Resume => {
-            let (own, is_ours) = (own_entries(out)?, Manifest::read(out)?.is_some());
-            let is_result = |entry: &PathBuf| {
-                !is_ours || entry.ends_with(ADAPTER_FOLDER) || entry.ends_with(MODEL_FOLDER)
-            };
-            ensure!(
-                (is_ours && checkpoint::latest(out)?.is_some()) || !own.iter().any(is_result),
-                "{name} holds results, but no checkpoint to resume from; train on with --model {name} and another \
-                 --out, or pass --overwrite instead"
-            );
-        }
     }
     Ok(())
 }
@@ -106,81 +251,4 @@ fn lock(out: &Path) -> Result<File> {
         }
     }
     Ok(file)
-}
-
-/// A folder that only this process writes to.
-pub struct RunFolder {
-    pub path: PathBuf,
-    _lock: File,
-}
-
-impl RunFolder {
-    pub fn claim(path: &Path, existing: Existing) -> Result<Self> {
-        let folder = Self { path: path.to_owned(), _lock: lock(path)? };
-        // Another run may have come and gone since the first check.
-        check_results(path, existing).map(|()| folder)
-    }
-
-    /// Whether the folder holds the start of the run that `manifest` describes. Fails where it has
-    /// a checkpoint of another.
-    pub fn holds(&self, manifest: &Manifest) -> Result<bool> {
-        let Some(saved) = Manifest::read(&self.path)? else { return Ok(false) };
-        if checkpoint::latest(&self.path)?.is_none() {
-            return Ok(saved.starts_like(manifest));
-        }
-        let differences = saved.differences(manifest);
-        ensure!(
-            differences.is_empty(),
-            "cannot resume {}: {}; undo that, choose another --out, or pass --overwrite instead",
-            self.path.display(),
-            differences.join("; ")
-        );
-        Ok(true)
-    }
-
-    /// The folder for a new run's first cycles, with any that the same command had begun.
-    pub fn stage(&self, manifest: &Manifest) -> Result<PathBuf> {
-        let own = own_entries(&self.path)?;
-        for name in [checkpoint::FOLDER].into_iter().chain(manifest.is_full().then_some(MODEL_FOLDER)) {
-            let entry = self.path.join(name);
-            ensure!(
-                !entry.exists() || own.contains(&entry),
-                "{} is in the way, and no run wrote it; move it or choose another --out",
-                entry.display()
-            );
-        }
-        let stage = self.path.join(STAGE);
-        if !Manifest::read(&stage)?.is_some_and(|staged| staged.starts_like(manifest)) {
-            output::remove(&stage)?;
-            manifest.save(&stage)?;
-        }
-        Ok(stage)
-    }
-
-    /// Removes what an earlier run wrote, and nothing else, and puts the staged cycles in place.
-    pub fn replace(&self) -> Result<()> {
-        let (path, stage) = (&self.path, self.path.join(STAGE));
-        let attempt = || {
-            checkpoint::discard(path)?;
-            own_entries(path)?.iter().try_for_each(|entry| output::remove(entry))?;
-            fs::rename(stage.join(Manifest::FILE), path.join(Manifest::FILE))?;
-            if output::entries(&stage)?.is_empty() {
-                fs::remove_dir(&stage)
-            } else {
-                fs::rename(&stage, path.join(CYCLES))
-            }?;
-            anyhow::Ok(())
-        };
-        attempt().with_context(|| format!("cannot write to {}", path.display()))
-    }
-
-    pub fn describe(&self, manifest: &Manifest, config: &str) -> Result<()> {
-        manifest.save(&self.path)?;
-        output::write_atomically(&self.path.join(CONFIG), |out| Ok(out.write_all(config.as_bytes())?))
-    }
-
-    /// Removes what speaks of the run's end, as it is going on.
-    pub fn reopen(&self) -> Result<()> {
-        [AFTER, REPORT_FILE].iter().try_for_each(|name| output::remove(&self.path.join(name)))
-    }
 }

@@ -21,6 +21,11 @@ pub fn mean(values: impl IntoIterator<Item = impl Into<f64>>) -> f64 {
     sum / count.max(1) as f64
 }
 
+/// Of those that the step learns from.
+fn mean_reward(rewards: &[f32]) -> f64 {
+    mean(rewards.iter().copied().filter(|reward| reward.is_finite()))
+}
+
 /// Sums over the updates of a step.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -108,8 +113,11 @@ impl LogLine {
             step: step.number,
             seconds,
             sample_seconds: step.sample_seconds,
-            reward: mean(step.rewards.iter().copied()),
-            reward_by_path: by_path.into_iter().map(|(path, rewards)| (path, mean(rewards))).collect(),
+            reward: mean_reward(&step.rewards),
+            reward_by_path: by_path
+                .into_iter()
+                .map(|(path, rewards)| (path, mean_reward(&rewards)))
+                .collect(),
             entropy: mean(step.samples.iter().flat_map(|sample| &sample.log_probs).map(|log_prob| -log_prob)),
             top_answer_share: top_count as f64 / step.samples.len().max(1) as f64,
             top_answer: top_answer.to_owned(),

@@ -177,6 +177,10 @@ impl TrainOptions {
         Pair { gamma: self.gamma.map_or(PAPER_GAMMA, |gamma| gamma as f32), rule, pairing }
     }
 
+    pub fn trains_on(&self, view: View) -> bool {
+        self.views.is_empty() || self.views.contains(&view)
+    }
+
     pub fn patience(&self) -> usize {
         self.patience.unwrap_or(PATIENCE)
     }
@@ -308,9 +312,8 @@ impl TrainOptions {
                  trained; use --advantage record or batch, or --consistency mapped"
             );
         }
-        let hears_text = self.views.is_empty() || self.views.contains(&View::Text);
         ensure!(
-            hears_text || self.voters != Some(Voters::Text),
+            self.trains_on(View::Text) || self.voters != Some(Voters::Text),
             "--voters text needs the text view among --views"
         );
         Ok(())

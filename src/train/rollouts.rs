@@ -37,8 +37,7 @@ struct Drawn {
 
 /// The questions and views of `record` that are trained on.
 pub fn asks(record: &Record, method: &dyn Method, options: &TrainOptions) -> Vec<Ask> {
-    let views =
-        record.views().into_iter().filter(|view| options.views.is_empty() || options.views.contains(view));
+    let views = record.views().into_iter().filter(|&view| options.trains_on(view));
     let all = views.flat_map(|view| (0..record.questions.len()).map(move |question| Ask { view, question }));
     all.filter(|&ask| method.wants(record, ask)).collect()
 }

@@ -1,10 +1,9 @@
 //! A run from start to end: check, take up the folder, step, keep the best, report.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::TrainConfig;
 use super::checkpoint::{self, State};
 use super::course::Course;
 use super::crew::{Crew, Transfer};
@@ -14,10 +13,13 @@ use super::manifest::Manifest;
 use super::methods::Method;
 use super::settings::Settings;
 use super::supply::Supply;
+use super::trainer::make_trainable;
 use super::transcript::Transcript;
+use super::{TrainConfig, TrainOptions};
 use crate::data::Dataset;
 use crate::eval::{self, Comparison, Evaluation};
-use crate::local::{LocalModel, Provenance};
+use crate::local::{self, LocalModel, Provenance};
+use crate::ranks;
 use crate::report::{self, TrainingReport};
 
 pub struct Outcome {
@@ -37,32 +39,41 @@ pub fn train_model(
     config: &TrainConfig,
     out: &Path,
 ) -> Result<Outcome> {
-    run(policy, data, method, config, (out, Existing::Replace))
+    run(policy, data, method, config, RunFolder::check(out, Existing::Replace)?)
 }
 
-pub(super) fn run(
-    policy: &mut LocalModel,
-    data: &Dataset,
-    method: &dyn Method,
-    config: &TrainConfig,
-    (out, existing): (&Path, Existing),
-) -> Result<Outcome> {
-    let options = &config.options;
-    let mut supply = Supply::new(data, method, policy, (options, &config.local))?;
-    let held_out = supply.hold_out(&config.data, policy)?;
-    let mut crew = Crew::new(policy, method, options)?;
-    let settings = Settings::new(config, policy)?;
-    let manifest = Manifest::new(&config.model, &settings.resolved, supply.source(), held_out.as_ref())?;
+/// What a run has once it has passed its checks.
+pub(super) struct Start<'a> {
+    pub supply: Supply<'a>,
+    pub held_out: Option<Dataset>,
+    pub settings: Settings,
+    pub manifest: Manifest,
+}
 
-    let folder = RunFolder::claim(out, existing)?;
-    if existing != Existing::Resume || !folder.holds(&manifest)? {
-        // An earlier run goes only once this one is known to have something to train on.
-        supply.keep_cycles_in(folder.stage(&manifest)?);
-        supply.start_round(0, policy)?;
-        folder.replace()?;
+impl<'a> Start<'a> {
+    /// Writes nothing. `policy` has been made trainable.
+    pub fn check(
+        policy: &LocalModel,
+        data: &Dataset,
+        method: &'a dyn Method,
+        config: &'a TrainConfig,
+        folder: &RunFolder,
+    ) -> Result<Self> {
+        let mut supply = Supply::new(data, method, policy, (&config.options, &config.local))?;
+        let held_out = supply.hold_out(&config.data, policy)?;
+        // An adapter may rest on the model that an earlier run trained in full.
+        folder.spare([local::locate(&config.model)?.base])?;
+        held_out.iter().chain([data]).try_for_each(|records| folder.spare_records(records))?;
+        let settings = Settings::new(config, policy)?;
+        let manifest = Manifest::new(&config.model, &settings.resolved, supply.source(), held_out.as_ref())?;
+        Ok(Self { supply, held_out, settings, manifest })
     }
-    let saved = checkpoint::latest(out)?;
-    let state = saved.as_deref().map_or_else(|| Ok(first_state(policy)), checkpoint::read)?;
+}
+
+/// The folder and the state of the latest checkpoint in `out`.
+pub(super) fn saved_state(out: &Path, options: &TrainOptions) -> Result<Option<(PathBuf, State)>> {
+    let Some(saved) = checkpoint::latest(out)? else { return Ok(None) };
+    let state = checkpoint::read(&saved)?;
     ensure!(
         state.step <= options.steps,
         "{} has taken {} steps, so --steps {} is too few",
@@ -70,6 +81,32 @@ pub(super) fn run(
         state.step,
         options.steps
     );
+    Ok(Some((saved, state)))
+}
+
+pub(super) fn run(
+    policy: &mut LocalModel,
+    data: &Dataset,
+    method: &dyn Method,
+    config: &TrainConfig,
+    mut folder: RunFolder,
+) -> Result<Outcome> {
+    let (options, out) = (&config.options, &folder.path.clone());
+    make_trainable(policy, options, ranks::size())?;
+    let Start { mut supply, held_out, settings, manifest } =
+        Start::check(policy, data, method, config, &folder)?;
+    let mut crew = Crew::new(policy, method, options)?;
+
+    folder.claim()?;
+    if !folder.continues(&manifest)? {
+        // An earlier run goes only once this one is known to have something to train and validate on.
+        supply.keep_cycles_in(folder.stage(&manifest)?);
+        supply.start_round(0, policy)?;
+        held_out.clone().map(|held_out| supply.with_cycles(held_out, policy)).transpose()?;
+        folder.replace()?;
+    }
+    let (saved, state) = saved_state(out, options)?.unzip();
+    let state = state.unwrap_or_else(|| first_state(policy));
     folder.describe(&manifest, &settings.config_file()?)?;
     supply.keep_cycles_in(out.join(folder::CYCLES));
     supply.take_up(state.round_start, state.step, policy)?;

@@ -19,6 +19,8 @@ use crate::local::{LocalModel, LocalOptions};
 use crate::respond::Responder;
 use crate::seed;
 
+pub const NO_CYCLE: &str = "no cycle is left for the chosen paths and filters; give more data or a stronger --writer, or pass --no-filter";
+
 pub struct Supply<'a> {
     options: &'a TrainOptions,
     method: &'a dyn Method,
@@ -63,15 +65,20 @@ impl<'a> Supply<'a> {
         held_out.map(|held_out| held_out.checked(check)).transpose()
     }
 
-    pub fn validation(&self, mut held_out: Dataset, policy: &LocalModel) -> Result<Option<Validation>> {
+    /// `held_out` with the text views that the run gave it, and its cycles if the method has any.
+    pub fn with_cycles(&self, held_out: Dataset, policy: &LocalModel) -> Result<(Dataset, Option<Dataset>)> {
         let are_cycles = held_out.get(0)?.relation == Relation::Cycle;
-        let mut cycles = (are_cycles && self.options.method == MethodName::Cycle).then(|| held_out.clone());
-        if let Some(workshop) = &self.workshop
-            && !are_cycles
-        {
-            held_out = workshop.described(held_out, policy, "validation")?;
-            cycles = workshop.cycles(&held_out, policy, "validation", 0)?;
-        }
+        let Some(workshop) = self.workshop.as_ref().filter(|_| !are_cycles) else {
+            let cycles = (are_cycles && self.options.method == MethodName::Cycle).then(|| held_out.clone());
+            return Ok((held_out, cycles));
+        };
+        let described = workshop.described(held_out, policy, "validation")?;
+        let cycles = workshop.cycles(&described, policy, "validation", 0)?;
+        Ok((described, cycles))
+    }
+
+    pub fn validation(&self, held_out: Dataset, policy: &LocalModel) -> Result<Option<Validation>> {
+        let (held_out, cycles) = self.with_cycles(held_out, policy)?;
         let has_questions =
             held_out.iter().all(|record| record.is_ok_and(|record| !record.questions.is_empty()));
         let reported = if has_questions { Some(held_out) } else { cycles.clone() };
@@ -84,6 +91,10 @@ impl<'a> Supply<'a> {
     /// The records to train on, or to make cycles from.
     pub fn source(&self) -> &Dataset {
         &self.source
+    }
+
+    pub fn makes_cycles(&self) -> bool {
+        self.workshop.is_some()
     }
 
     /// Cycles that are already in `folder` are used as they are.
@@ -102,10 +113,7 @@ impl<'a> Supply<'a> {
     /// nothing to ask; the run then goes on with the one before.
     pub fn start_round(&mut self, taken: usize, policy: &LocalModel) -> Result<bool> {
         let Some(records) = self.records_after(taken, policy)? else {
-            ensure!(
-                taken > 0,
-                "no cycle is left for the chosen paths and filters; give more data or a stronger --writer, or pass --no-filter"
-            );
+            ensure!(taken > 0, NO_CYCLE);
             return Ok(false);
         };
         let seed = seed::derive(self.options.seed, "round", &[taken as u64 + 1]);
@@ -140,32 +148,49 @@ impl<'a> Supply<'a> {
     }
 
     fn records_after(&self, taken: usize, policy: &LocalModel) -> Result<Option<Dataset>> {
-        let records = match &self.workshop {
-            Some(workshop) => self.made_after(workshop, taken, policy)?,
-            None => Some(self.source.clone()),
-        };
-        let Some(records) = records else { return Ok(None) };
-        let is_asked = |&index: &usize| {
-            records.get(index).is_ok_and(|record| !asks(&record, self.method, self.options).is_empty())
-        };
-        let asked: Vec<usize> = (0..records.len()).into_par_iter().filter(is_asked).collect();
-        Ok((!asked.is_empty()).then(|| records.select(&asked)))
-    }
-
-    /// Cycles are made from only as many records as the round's steps can use.
-    fn made_after(&self, workshop: &Workshop, taken: usize, policy: &LocalModel) -> Result<Option<Dataset>> {
-        let steps = self.options.refresh_every.unwrap_or(self.options.steps).min(self.options.steps);
+        if !self.makes_cycles() {
+            return Ok(self.asked(&self.source));
+        }
         let mut indices: Vec<usize> = (0..self.source.len()).collect();
         indices.shuffle(&mut seed::rng(self.options.seed, "cycle sources", &[]));
-        let (round, count) = (taken / steps, indices.len().min(steps * self.options.batch));
+        let (round, count) = (taken / self.round_steps(), self.round_size());
         let mut indices: Vec<usize> =
             indices.iter().copied().cycle().skip(round * count % indices.len()).take(count).collect();
         // In the data's order, records about one image are neighbours and share their work.
         indices.sort_unstable();
+        self.cycles_from(&self.source.select(&indices), policy, &round_name(taken), round)
+    }
 
-        let name = round_name(taken);
-        let described = workshop.described(self.source.select(&indices), policy, &name)?;
-        workshop.cycles(&described, policy, &name, round)
+    fn round_steps(&self) -> usize {
+        self.options.refresh_every.unwrap_or(self.options.steps).min(self.options.steps)
+    }
+
+    /// Cycles are made from only as many records as a round's steps can use.
+    pub fn round_size(&self) -> usize {
+        self.source.len().min(self.round_steps() * self.options.batch)
+    }
+
+    /// Those cycles of `records` that the run trains on, if any. They are kept under `name`.
+    pub fn cycles_from(
+        &self,
+        records: &Dataset,
+        policy: &LocalModel,
+        name: &str,
+        round: usize,
+    ) -> Result<Option<Dataset>> {
+        let workshop = self.workshop.as_ref().context("the data holds finished cycles")?;
+        let described = workshop.described(records.clone(), policy, name)?;
+        Ok(workshop.cycles(&described, policy, name, round)?.and_then(|cycles| self.asked(&cycles)))
+    }
+
+    /// Those of `records` that the method asks anything about, if any.
+    pub fn asked(&self, records: &Dataset) -> Option<Dataset> {
+        let (method, options) = (self.method, self.options);
+        let is_asked = |&index: &usize| {
+            records.get(index).is_ok_and(|record| !asks(&record, method, options).is_empty())
+        };
+        let asked: Vec<usize> = (0..records.len()).into_par_iter().filter(is_asked).collect();
+        (!asked.is_empty()).then(|| records.select(&asked))
     }
 }
 

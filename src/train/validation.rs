@@ -17,6 +17,11 @@ const HELD_OUT_SHARE: f64 = 0.1;
 /// Beyond about this many, more held-out records cost more time than they add in precision.
 const HELD_OUT_RECORDS: f64 = 500.0;
 
+/// The share that is held out of so many records.
+pub fn share_of(records: usize) -> f64 {
+    HELD_OUT_SHARE.min(HELD_OUT_RECORDS / records as f64)
+}
+
 /// The records to train on and, unless the user wants none, those to validate on.
 pub fn split(
     data: &Dataset,
@@ -31,9 +36,8 @@ pub fn split(
             Ok((data.clone(), Some(Dataset::open(&reading, &["validation", "val", "dev"])?)))
         }
         None => {
-            let share = HELD_OUT_SHARE.min(HELD_OUT_RECORDS / data.len() as f64);
             let split = data
-                .split_by_image(share, options.seed)
+                .split_by_image(share_of(data.len()), options.seed)
                 .context("pass --validation none, or name data to validate on")?;
             Ok((split.0, Some(split.1)))
         }

@@ -65,6 +65,13 @@ impl FeatureCache {
         Ok(features)
     }
 
+    /// How many images it can keep, if they are like those so far.
+    pub fn capacity(&self) -> usize {
+        let memory = self.memory.lock().expect("no holder panics");
+        let room = if self.disk.is_some() { DISK_BYTES } else { MEMORY_BYTES as u64 };
+        (room / (memory.bytes / memory.features.len().max(1)).max(1) as u64) as usize
+    }
+
     fn through_disk(
         &self,
         file: &Path,

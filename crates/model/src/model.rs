@@ -194,6 +194,11 @@ impl Model {
         Ok(EncodedImage { key, size, features, source: None })
     }
 
+    /// How many images like those so far [`Self::encode_image`] can remember.
+    pub fn cacheable_images(&self) -> usize {
+        if self.unfrozen.has_vision() { 0 } else { self.features.capacity() }
+    }
+
     /// A user turn of `images` and then `text`, whose reply starts with `reply_start`. Neither
     /// text can give rise to a control token.
     pub fn prompt(&self, images: Vec<EncodedImage>, text: &str, reply_start: &str) -> Result<Prompt> {

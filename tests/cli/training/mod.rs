@@ -1,11 +1,15 @@
 //! The commands that run a local model, on a tiny one with random weights.
 
 mod bad_input;
+mod dry_run;
 mod label_free;
+mod objective;
 mod own_reward;
+mod sparing;
 mod surviving;
 mod whole_loop;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -64,6 +68,10 @@ impl Project {
         read("adapter/adapter_model.safetensors").or_else(|_| read("model/model.safetensors")).unwrap()
     }
 
+    fn files(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        files_in(&self.path(folder))
+    }
+
     /// `TINY` stands for the tiny model's folder.
     fn command(&self, arguments: &str) -> assert_cmd::Command {
         self.process(Command::new(BINARY), arguments).into()
@@ -90,6 +98,18 @@ impl Project {
     fn assert_refused(&self, arguments: &str, mentions: &[&str]) {
         assert_mentions(self.command(arguments), mentions);
     }
+}
+
+fn metric(project: &Project, evaluation: &str, name: &str) -> f64 {
+    let metrics: Value = serde_json::from_str(&project.text(&format!("{evaluation}/metrics.json"))).unwrap();
+    metrics[name]["value"].as_f64().unwrap()
+}
+
+/// Every file's bytes, by its path within `folder`.
+fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
+    let read = |file: PathBuf| (file.strip_prefix(folder).unwrap().to_owned(), fs::read(file).unwrap());
+    paths.filter(|path| path.is_file()).map(read).collect()
 }
 
 #[track_caller]

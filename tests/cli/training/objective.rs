@@ -23,7 +23,8 @@ fn changes(project: &Project, model: &str) -> HashMap<String, f32> {
     let (base, trained) = (Path::new(TINY_MODEL), project.path(model));
     let [base, trained] = [base, &trained].map(|folder| tensors(folder.join("model.safetensors")));
     assert_eq!(base.len(), trained.len());
-    let change = |name: &str| (trained[name].to_dtype(DType::F32)? - &base[name])?.abs()?.max_all()?.to_scalar();
+    let change =
+        |name: &str| (trained[name].to_dtype(DType::F32)? - &base[name])?.abs()?.max_all()?.to_scalar();
     base.keys().map(|name| (name.clone(), change(name).unwrap())).collect()
 }
 
@@ -42,9 +43,12 @@ fn full_tuning_learns_and_its_run_and_exports_are_models() {
     assert_eq!(metric(&project, "run/after", "robust_accuracy"), 1.0);
     project.run("export run --out merged");
     assert!(project.run("export run --out half --dtype bf16").contains("bfloat16"));
-    assert!(tensors(project.path("half/model.safetensors")).values().all(|tensor| tensor.dtype() == DType::BF16));
+    assert!(
+        tensors(project.path("half/model.safetensors")).values().all(|tensor| tensor.dtype() == DType::BF16)
+    );
     for model in ["run", "merged", "half"] {
-        let printed = project.run(&format!("eval data.jsonl --model {model} --views image --out e --overwrite"));
+        let printed =
+            project.run(&format!("eval data.jsonl --model {model} --views image --out e --overwrite"));
         assert!(printed.contains("at 32 pixels"), "{printed}");
         assert_eq!(metric(&project, "e", "robust_accuracy"), 1.0, "{model}");
     }
@@ -55,14 +59,19 @@ fn full_tuning_learns_and_its_run_and_exports_are_models() {
 #[test]
 fn only_what_is_unfrozen_moves_and_updates_below_a_bf16_step_reach_the_export() {
     let project = Project::new();
-    for (unfreeze, frozen) in
-        [("", &["connector", "vision_model"][..]), (" --unfreeze projector", &["vision_model"]), (" --unfreeze tower", &["connector"])]
-    {
+    for (unfreeze, frozen) in [
+        ("", &["connector", "vision_model"][..]),
+        (" --unfreeze projector", &["vision_model"]),
+        (" --unfreeze tower", &["connector"]),
+    ] {
         project.run(&format!("{RUN} --full{unfreeze} --dtype bf16 --lr 1e-6 --out run"));
         project.run("export run --out merged --overwrite");
         for (name, change) in changes(&project, "merged") {
             let is_frozen = frozen.iter().any(|word| name.contains(word));
-            assert!(if is_frozen { change == 0.0 } else { change > 0.0 && change < 4e-6 }, "{name}: {change}");
+            assert!(
+                if is_frozen { change == 0.0 } else { change > 0.0 && change < 4e-6 },
+                "{name}: {change}"
+            );
         }
     }
 }
@@ -99,7 +108,9 @@ fn the_ratio_starts_at_one_and_the_kl_term_holds_the_model_back() {
     for tuning in ["--lora-rank 4", "--full --unfreeze projector,tower"] {
         let drift = |beta: f64| {
             let run = RUN.replace("--steps 3", "--steps 12");
-            project.run(&format!("{run} {tuning} --lr 2e-3 --temperature 0.7 --top-p 0.95 --kl {beta} --out run"));
+            project.run(&format!(
+                "{run} {tuning} --lr 2e-3 --temperature 0.7 --top-p 0.95 --kl {beta} --out run"
+            ));
             assert!(column(&project, "run", "log_prob_gap").iter().all(|&gap| gap < 1e-4));
             let kl = column(&project, "run", "kl");
             assert_eq!(kl[0], 0.0);
@@ -142,7 +153,8 @@ fn nan_rewards_and_replies_that_are_all_cut_off_leave_the_state_finite() -> anyh
     let options = "--method random --full --steps 3 --group 8 --min-new-tokens 2 --max-new-tokens 2 --updates 2 \
                    --kl 0.1 --lr 0.05 --validation none";
     let data = project.path("data.jsonl").display().to_string();
-    let Train { config } = Train::parse_from(["train", &data, "--model", TINY_MODEL].into_iter().chain(options.split(' ')));
+    let Train { config } =
+        Train::parse_from(["train", &data, "--model", TINY_MODEL].into_iter().chain(options.split(' ')));
     let mut policy = LocalModel::open(TINY_MODEL, Some(32), &config.local)?;
     train_model(&mut policy, &Dataset::open(&config.data, &[])?, &Unruly, &config, &project.path("run"))?;
 
