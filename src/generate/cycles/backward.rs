@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Candidate, Draft, Maker, cycle_question};
+use super::{Candidate, Draft, Maker, Wording, cycle_question};
 use crate::data::Record;
 use crate::generate::job;
 use crate::prompt::{self, PromptStyle};
@@ -38,13 +38,25 @@ fn question_in(reply: &str) -> &str {
 }
 
 impl Maker<'_> {
+    /// Writing is the dearest part. A model that only guessed an answer does not find a question for
+    /// it either, though a stronger writer may.
+    fn is_worth_writing_for(&self, candidate: &Candidate) -> bool {
+        let takes_any = self.options.no_filter || self.options.gold_candidates || self.writer.is_some();
+        candidate
+            .asked
+            .as_ref()
+            .is_none_or(|asked| asked.wording == Wording::Given && (takes_any || self.closes(candidate)))
+    }
+
     pub(super) fn backward_questions<'a>(
         &self,
         records: &'a [Record],
         candidates: &[Candidate],
     ) -> Result<Vec<Draft<'a>>> {
         let (mut places, mut prompts) = (Vec::new(), Vec::new());
-        for (index, candidate) in candidates.iter().enumerate() {
+        for (index, candidate) in
+            candidates.iter().enumerate().filter(|(_, candidate)| self.is_worth_writing_for(candidate))
+        {
             let record = &records[candidate.record];
             for view in record.views().into_iter().filter(|view| self.options.backward_views().contains(view))
             {
@@ -64,7 +76,13 @@ impl Maker<'_> {
         let drafts = places.into_iter().zip(replies).map(|((index, view), reply)| {
             let Candidate { record, answer, .. } = &candidates[index];
             let question = cycle_question(question_in(&reply.text), &[], answer, view);
-            Draft { candidate: index, record: (*record, &records[*record]), question, poll: None }
+            Draft {
+                candidate: index,
+                record: (*record, &records[*record]),
+                question,
+                wording: Wording::Written,
+                poll: None,
+            }
         });
         Ok(drafts.collect())
     }

@@ -1,10 +1,11 @@
 //! The answers that cycles start from.
 
 use anyhow::Result;
-use rand::seq::IndexedRandom;
+use rand::prelude::*;
 
 use super::poll::Poll;
-use super::{Candidate, Maker};
+use super::variants::variants;
+use super::{Asked, Candidate, Maker, Wording};
 use crate::data::{Question, Record};
 use crate::generate::job;
 use crate::respond::Decoding;
@@ -14,20 +15,51 @@ const NAMING: Decoding = Decoding { temperature: 1.0, min_new_tokens: 0, max_new
 const MAX_WORDS: usize = 4;
 
 impl Maker<'_> {
-    pub(super) fn candidates<'a>(&self, records: &'a [Record]) -> Result<Vec<Candidate<'a>>> {
-        let mut candidates = self.answers_to_questions(records)?;
+    pub(super) fn candidates(&self, records: &[Record]) -> Result<Vec<Candidate>> {
+        let own = records.iter().enumerate().flat_map(|(index, record)| {
+            record.questions.iter().map(move |question| (index, question.clone()))
+        });
+        let mut candidates = self.answers_to(records, own.collect(), Wording::Given)?;
+        candidates.extend(self.answers_to(
+            records,
+            self.variants(records, &candidates)?,
+            Wording::Variant,
+        )?);
         candidates.extend(self.read_off_views(records)?);
         Ok(candidates)
     }
 
-    fn answers_to_questions<'a>(&self, records: &'a [Record]) -> Result<Vec<Candidate<'a>>> {
-        let places = records
-            .iter()
-            .enumerate()
-            .flat_map(|(index, record)| record.questions.iter().map(move |question| (index, question)));
-        let polls = self
-            .poll(&places.clone().map(|(index, question)| (&records[index], question)).collect::<Vec<_>>())?;
-        let candidate = |((record, question), poll): ((usize, &'a Question), Poll)| {
+    /// Only of questions that close: the others are of a kind at which the model guesses.
+    fn variants(&self, records: &[Record], candidates: &[Candidate]) -> Result<Vec<(usize, Question)>> {
+        let mut all = Vec::new();
+        for candidate in candidates.iter().filter(|candidate| self.closes(candidate)) {
+            let (record, Some(asked)) = (&records[candidate.record], &candidate.asked) else { continue };
+            let rng = &mut self.rng(record, &asked.question);
+            let texts = variants(record, &asked.question, self.options.variants(), rng)?;
+            all.extend(
+                texts
+                    .into_iter()
+                    .map(|question| (candidate.record, Question { question, ..Question::default() })),
+            );
+        }
+        Ok(all)
+    }
+
+    fn rng(&self, record: &Record, question: &Question) -> impl Rng + use<> {
+        seed::rng(self.seed, &format!("{}\n{}", record.id, question.question), &[])
+    }
+
+    /// A candidate for each of `questions` that gets an answer; each comes with its record's index.
+    fn answers_to(
+        &self,
+        records: &[Record],
+        questions: Vec<(usize, Question)>,
+        wording: Wording,
+    ) -> Result<Vec<Candidate>> {
+        let polls = self.poll(
+            &questions.iter().map(|(index, question)| (&records[*index], question)).collect::<Vec<_>>(),
+        )?;
+        let candidate = |((record, question), poll): ((usize, Question), Poll)| {
             let answer = if self.options.gold_candidates {
                 question.answer.first()?.clone()
             } else if self.options.no_filter {
@@ -35,19 +67,18 @@ impl Maker<'_> {
                     .by_view
                     .iter()
                     .flat_map(|(_, votes)| votes.answers().map(|answer| (answer, votes.count(answer))));
-                let rng =
-                    &mut seed::rng(self.seed, &format!("{}\n{}", records[record].id, question.question), &[]);
+                let rng = &mut self.rng(&records[record], &question);
                 ballots.collect::<Vec<_>>().choose_weighted(rng, |&(_, count)| count).ok()?.0.to_owned()
             } else {
                 poll.best_grounded()?.to_owned()
             };
-            Some(Candidate { record, answer, given: Some((question, poll)) })
+            Some(Candidate { record, answer, asked: Some(Asked { question, wording, poll }) })
         };
-        Ok(places.zip(polls).filter_map(candidate).collect())
+        Ok(questions.into_iter().zip(polls).filter_map(candidate).collect())
     }
 
     /// For records without a question: a name and a number that the model finds in each view.
-    fn read_off_views<'a>(&self, records: &[Record]) -> Result<Vec<Candidate<'a>>> {
+    fn read_off_views(&self, records: &[Record]) -> Result<Vec<Candidate>> {
         let (mut owners, mut prompts) = (Vec::new(), Vec::new());
         for (index, record) in records.iter().enumerate().filter(|(_, record)| record.questions.is_empty()) {
             for (view, wants_number) in
@@ -67,7 +98,7 @@ impl Maker<'_> {
             if let Some(answer) =
                 answer::parse(&reply.text, &Question::default()).filter(is_short).filter(is_new)
             {
-                candidates.push(Candidate { record, answer, given: None });
+                candidates.push(Candidate { record, answer, asked: None });
             }
         }
         Ok(candidates)

@@ -7,12 +7,15 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::poll::Poll;
-use super::{Draft, GIVEN, Maker};
+use super::{Candidate, Draft, Maker, Wording};
 use crate::answer;
 use crate::data::Question;
 
 /// The share of one view's replies that must give the candidate.
 const CLOSING_SHARE: f64 = 0.75;
+/// The share of the replies without a view that may give it. Where a model guesses between two
+/// answers, a view alone often tips it to one; a looser bound keeps many such questions.
+const BLIND_SHARE: f64 = 0.125;
 const MIN_WORDS: usize = 3;
 
 /// In the order in which they apply.
@@ -33,17 +36,19 @@ pub struct Yield {
     pub records: usize,
     pub candidates: usize,
     pub dropped: BTreeMap<Flaw, usize>,
-    /// Questions that were kept: written by the model, and the records' own.
+    /// Questions that were kept: written by the model, the records' own, and variants of those.
     pub written: usize,
     pub given: usize,
+    #[serde(default)]
+    pub variants: usize,
     /// Records that have a question left.
     pub cycles: usize,
 }
 
 impl fmt::Display for Yield {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { records, candidates, written, given, cycles, dropped } = self;
-        let questions = written + given + dropped.values().sum::<usize>();
+        let Self { records, candidates, written, given, variants, cycles, dropped } = self;
+        let questions = written + given + variants + dropped.values().sum::<usize>();
         writeln!(
             f,
             "{records} records gave {candidates} candidate answers and {questions} questions. Dropped:"
@@ -61,7 +66,7 @@ impl fmt::Display for Yield {
         }
         write!(
             f,
-            "Kept {written} written questions and {given} of the records' own, in {cycles} cycle records."
+            "Kept {written} written questions, {given} of the records' own and {variants} variants of those, in {cycles} cycle records."
         )
     }
 }
@@ -70,12 +75,8 @@ fn candidate(question: &Question) -> &str {
     question.candidate.as_deref().unwrap_or_default()
 }
 
-fn is_given(question: &Question) -> bool {
-    question.extra.contains_key(GIVEN)
-}
-
 /// What can be seen without asking the model.
-fn flaw_in_wording(question: &Question) -> Option<Flaw> {
+fn flaw_in_wording(question: &Question, wording: Wording) -> Option<Flaw> {
     let is_question =
         question.question.ends_with('?') && question.question.split_whitespace().count() >= MIN_WORDS;
     // "Is it high?" cannot have the answer 7.
@@ -83,7 +84,7 @@ fn flaw_in_wording(question: &Question) -> Option<Flaw> {
         answer::parse(candidate(question), question)
             .is_some_and(|read| answer::same(&read, candidate(question)))
     };
-    let is_well_formed = is_given(question) || (is_question && can_close());
+    let is_well_formed = wording != Wording::Written || (is_question && can_close());
     if !is_well_formed {
         return Some(Flaw::Malformed);
     }
@@ -94,10 +95,16 @@ fn flaw_in_answers(poll: &Poll, candidate: &str, samples: usize) -> Option<Flaw>
     if (poll.support(candidate) as f64) < CLOSING_SHARE * samples as f64 {
         return Some(Flaw::StaysOpen);
     }
-    (2 * poll.blind.count(candidate) > samples).then_some(Flaw::NeedsNoView)
+    (poll.blind.count(candidate) as f64 > BLIND_SHARE * samples as f64).then_some(Flaw::NeedsNoView)
 }
 
 impl Maker<'_> {
+    /// Whether the question that `candidate` answers leads back to it, and needs a view for that.
+    pub(super) fn closes(&self, candidate: &Candidate) -> bool {
+        let flaw = |poll| flaw_in_answers(poll, &candidate.answer, self.options.samples());
+        candidate.asked.as_ref().is_some_and(|asked| flaw(&asked.poll).is_none())
+    }
+
     pub(super) fn filter<'a>(
         &self,
         mut drafts: Vec<Draft<'a>>,
@@ -110,10 +117,10 @@ impl Maker<'_> {
             drafts.retain(|draft| keep(draft.question.question.is_empty().then_some(Flaw::Malformed)));
         } else {
             let mut seen = HashSet::new();
-            drafts.retain(|Draft { record: (index, _), question, .. }| {
+            drafts.retain(|Draft { record: (index, _), question, wording, .. }| {
                 let mut is_repeat =
                     || !seen.insert((*index, question.question.to_lowercase(), question.choices.clone()));
-                keep(flaw_in_wording(question).or_else(|| is_repeat().then_some(Flaw::Repeats)))
+                keep(flaw_in_wording(question, *wording).or_else(|| is_repeat().then_some(Flaw::Repeats)))
             });
 
             let unasked: Vec<_> = drafts
@@ -139,15 +146,17 @@ impl Maker<'_> {
                 |draft: &Draft| draft.poll.as_ref().map(|poll| poll.grounding(candidate(&draft.question)));
             drafts.sort_by_key(|draft| (draft.candidate, std::cmp::Reverse(grounding(draft))));
             let mut taken = HashSet::new();
-            drafts.retain(|Draft { candidate, question, .. }| {
-                keep(
-                    (!taken.insert((*candidate, question.source_view, is_given(question))))
-                        .then_some(Flaw::Outdone),
-                )
+            drafts.retain(|Draft { candidate, question, wording, .. }| {
+                keep((!taken.insert((*candidate, question.source_view, *wording))).then_some(Flaw::Outdone))
             });
         }
-        let given = drafts.iter().filter(|draft| is_given(&draft.question)).count();
-        (counts.given, counts.written) = (counts.given + given, counts.written + drafts.len() - given);
+        for draft in &drafts {
+            *match draft.wording {
+                Wording::Given => &mut counts.given,
+                Wording::Variant => &mut counts.variants,
+                Wording::Written => &mut counts.written,
+            } += 1;
+        }
         Ok(drafts)
     }
 }
@@ -160,7 +169,9 @@ mod tests {
 
     #[test]
     fn wording_that_cannot_or_need_not_be_answered_is_dropped() {
-        let flaw = |text, candidate| flaw_in_wording(&cycle_question(text, &[], candidate, View::Image));
+        let flaw = |text, candidate| {
+            flaw_in_wording(&cycle_question(text, &[], candidate, View::Image), Wording::Written)
+        };
         assert_eq!(flaw("What is the value of Spain?", "42"), None);
         assert_eq!(flaw("Which is higher, Spain or Peru?", "spain"), None);
         assert_eq!(flaw("Is there no legend?", "no"), None);
@@ -178,8 +189,8 @@ mod tests {
                 vec![(View::Image, image.split(' ').collect()), (View::Text, text.split(' ').collect())];
             flaw_in_answers(&Poll { by_view, blind: blind.split(' ').collect() }, "7", 4)
         };
-        assert_eq!(flaw("1 2 3 4", "7 7 7 1", "7 7 1 2"), None);
+        assert_eq!(flaw("1 2 3 4", "7 7 7 1", "3 3 1 2"), None);
         assert_eq!(flaw("7 7 3 4", "7 7 1 1", "1 1 1 1"), Some(Flaw::StaysOpen));
-        assert_eq!(flaw("7 7 7 7", "7 7 7 7", "7 7 7 1"), Some(Flaw::NeedsNoView));
+        assert_eq!(flaw("7 7 7 7", "7 7 7 7", "7 1 1 1"), Some(Flaw::NeedsNoView));
     }
 }

@@ -6,6 +6,7 @@ mod candidates;
 mod filter;
 mod options;
 mod poll;
+mod variants;
 
 use std::path::Path;
 
@@ -23,6 +24,8 @@ use crate::respond::Responder;
 pub const VIEWS_DISAGREE: &str = "views_disagree";
 /// The field that marks a question which the source record already had.
 const GIVEN: &str = "given";
+/// The field that marks a variant of such a question.
+const VARIANT: &str = "variant";
 /// Each record takes some dozens of replies.
 const RECORDS_PER_BATCH: usize = 12;
 
@@ -30,13 +33,28 @@ pub fn views_disagree(record: &Record) -> bool {
     record.extra.get(VIEWS_DISAGREE).is_some_and(|flag| flag == true)
 }
 
-/// An answer to write questions for.
-struct Candidate<'a> {
+/// Who worded a question.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Wording {
+    Given,
+    Variant,
+    Written,
+}
+
+/// A question that was there before its candidate, and what the model says to it.
+struct Asked {
+    question: Question,
+    wording: Wording,
+    poll: Poll,
+}
+
+/// An answer that questions are to lead back to.
+struct Candidate {
     /// Which record of the batch it is about.
     record: usize,
     answer: String,
-    /// The record's own question that it answers, and what the model says to that.
-    given: Option<(&'a Question, Poll)>,
+    /// `None` where it was read off a view.
+    asked: Option<Asked>,
 }
 
 /// A question that is meant to have a candidate as its answer.
@@ -45,6 +63,7 @@ struct Draft<'a> {
     candidate: usize,
     record: (usize, &'a Record),
     question: Question,
+    wording: Wording,
     poll: Option<Poll>,
 }
 
@@ -117,11 +136,11 @@ impl Maker<'_> {
             let given = candidates
                 .iter()
                 .filter(|candidate| candidate.record == index)
-                .filter_map(|candidate| candidate.given.as_ref());
+                .filter_map(|candidate| candidate.asked.as_ref());
             let mut polls = own
                 .iter()
                 .filter_map(|draft| draft.poll.as_ref())
-                .chain(given.filter(|_| self.options.no_filter).map(|(_, poll)| poll));
+                .chain(given.filter(|_| self.options.no_filter).map(|asked| &asked.poll));
             let mut cycle = source.clone().without_labels();
             cycle.extra.insert(VIEWS_DISAGREE.to_owned(), polls.any(Poll::views_disagree).into());
             (cycle.relation, cycle.answer_map) = (Relation::Cycle, Vec::new());
@@ -134,20 +153,22 @@ impl Maker<'_> {
         Ok(cycles)
     }
 
-    /// A record's own question also leads to its candidate, from the view that gave that answer.
+    /// A record's own question, or a variant of it, also leads to its candidate, from the view that gave that answer.
     /// It goes through the same filters, and is worded as the user's questions are.
     fn given_questions<'a>(&self, records: &'a [Record], candidates: &[Candidate]) -> Vec<Draft<'a>> {
         let draft = |(index, candidate): (usize, &Candidate)| {
-            let (question, poll) = candidate.given.as_ref()?;
+            let Asked { question, wording, poll } = candidate.asked.as_ref()?;
             let (view, _) = poll
                 .best_view(&candidate.answer, &self.options.backward_views())
                 .filter(|&(_, count)| count > 0)?;
             let mut question = cycle_question(&question.question, &question.choices, &candidate.answer, view);
-            question.extra.insert(GIVEN.to_owned(), true.into());
+            let mark = if *wording == Wording::Variant { VARIANT } else { GIVEN };
+            question.extra.insert(mark.to_owned(), true.into());
             Some(Draft {
                 candidate: index,
                 record: (candidate.record, &records[candidate.record]),
                 question,
+                wording: *wording,
                 poll: Some(poll.clone()),
             })
         };

@@ -11,6 +11,7 @@ use crate::respond::Responder;
 
 const SAMPLES: usize = 8;
 const DRAFTS: usize = 1;
+const VARIANTS: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -25,6 +26,10 @@ pub struct CycleOptions {
     /// Backward questions written per candidate and view, of which the best is kept [default: 1]
     #[arg(long, value_name = "N", conflicts_with = "no_filter", value_parser = RangedU64ValueParser::<usize>::new().range(0..=64))]
     pub drafts: Option<usize>,
+    /// Other rows of its table that a record's question is also asked about, where it closes [default: 3]
+    #[arg(long, value_name = "N", conflicts_with_all = ["no_filter", "gold_candidates"], value_parser = RangedU64ValueParser::<usize>::new().range(0..=64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variants: Option<usize>,
     /// The paper's form: one sampled candidate, one backward question per view, and no filter
     #[arg(long)]
     pub no_filter: bool,
@@ -54,6 +59,10 @@ impl CycleOptions {
 
     pub(super) fn drafts(&self) -> usize {
         if self.no_filter { 1 } else { self.drafts.unwrap_or(DRAFTS) }
+    }
+
+    pub(super) fn variants(&self) -> usize {
+        if self.no_filter || self.gold_candidates { 0 } else { self.variants.unwrap_or(VARIANTS) }
     }
 
     pub fn open_writer(

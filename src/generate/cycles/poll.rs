@@ -92,7 +92,8 @@ impl Maker<'_> {
         };
         let replies = job::replies(self.model, &asks.iter().flat_map(repeat).collect::<Vec<_>>(), &decoding)?;
         let read = |((_, question, _), replies): (&(&Record, &Question, Prompt), &[Reply])| {
-            let is_whole = |reply: &&Reply| !reply.truncated || self.style.max_new_tokens.is_some();
+            // The start of an explanation, such as "Find the numbers in", would pass for an open answer.
+            let is_whole = |reply: &&Reply| !reply.truncated || !reply.text.contains(char::is_whitespace);
             replies.iter().filter(is_whole).filter_map(|reply| answer::parse(&reply.text, question)).collect()
         };
         Ok(asks.iter().zip(replies.chunks(samples)).map(read).collect())

@@ -11,7 +11,7 @@ pub(super) mod photo;
 pub(super) mod refute;
 pub(super) mod series;
 mod summary;
-mod table;
+pub(super) mod table;
 #[cfg(test)]
 mod tests;
 mod twins;

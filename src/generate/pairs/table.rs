@@ -144,7 +144,7 @@ impl Table {
     }
 
     /// `None` where rows are ragged, or where it is unclear what the columns hold.
-    fn header_and_body(&self) -> Option<(Option<&[String]>, &[Row])> {
+    pub fn header_and_body(&self) -> Option<(Option<&[String]>, &[Row])> {
         let (first, rest) = self.rows.split_first()?;
         if first.len() < 2 || rest.iter().any(|row| row.len() != first.len()) {
             return None;
