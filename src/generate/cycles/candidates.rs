@@ -1,5 +1,7 @@
 //! The answers that cycles start from.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use rand::prelude::*;
 
@@ -16,63 +18,72 @@ const MAX_WORDS: usize = 4;
 
 impl Maker<'_> {
     pub(super) fn candidates(&self, records: &[Record]) -> Result<Vec<Candidate>> {
-        let own = records.iter().enumerate().flat_map(|(index, record)| {
-            record.questions.iter().map(move |question| (index, question.clone()))
-        });
-        let mut candidates = self.answers_to(records, own.collect(), Wording::Given)?;
-        candidates.extend(self.answers_to(
-            records,
-            self.variants(records, &candidates)?,
-            Wording::Variant,
-        )?);
+        let mut given = Vec::new();
+        for (place, record) in records.iter().enumerate() {
+            let among = Rc::new(record.clone());
+            given.extend((0..record.questions.len()).map(|index| {
+                let (wording, poll) = (Wording::Given, Poll::default());
+                (place, Asked { among: Rc::clone(&among), index, wording, leads: false, poll })
+            }));
+        }
+        let mut candidates = self.answers_to(given)?;
+        if !self.options.gold_candidates {
+            candidates.chunk_by_mut(|a, b| a.record == b.record).for_each(|own| self.mark_surest(own));
+        }
+        candidates.extend(self.answers_to(self.variants(&candidates)?)?);
         candidates.extend(self.read_off_views(records)?);
         Ok(candidates)
     }
 
+    fn mark_surest(&self, of_one_record: &mut [Candidate]) {
+        let closing = of_one_record.iter_mut().filter(|candidate| self.closes(candidate));
+        let asked = closing.filter_map(|Candidate { answer, asked, .. }| Some((answer, asked.as_mut()?)));
+        if let Some((_, surest)) = asked.max_by_key(|(answer, asked)| asked.poll.pooled_grounding(answer)) {
+            surest.leads = true;
+        }
+    }
+
     /// Only of questions that close: the others are of a kind at which the model guesses.
-    fn variants(&self, records: &[Record], candidates: &[Candidate]) -> Result<Vec<(usize, Question)>> {
+    fn variants(&self, candidates: &[Candidate]) -> Result<Vec<(usize, Asked)>> {
         let mut all = Vec::new();
         for candidate in candidates.iter().filter(|candidate| self.closes(candidate)) {
-            let (record, Some(asked)) = (&records[candidate.record], &candidate.asked) else { continue };
-            let rng = &mut self.rng(record, &asked.question);
-            let texts = variants(record, &asked.question, self.options.variants(), rng)?;
-            all.extend(
-                texts
-                    .into_iter()
-                    .map(|question| (candidate.record, Question { question, ..Question::default() })),
-            );
+            let Some(asked) = &candidate.asked else { continue };
+            for variant in variants(&asked.among, asked.index, self.options.variants(), &mut self.rng(asked))?
+            {
+                let (among, wording, poll) = (Rc::new(variant), Wording::Variant, Poll::default());
+                all.push((candidate.record, Asked { among, wording, poll, ..*asked }));
+            }
         }
         Ok(all)
     }
 
-    fn rng(&self, record: &Record, question: &Question) -> impl Rng + use<> {
-        seed::rng(self.seed, &format!("{}\n{}", record.id, question.question), &[])
+    fn rng(&self, asked: &Asked) -> impl Rng + use<> {
+        seed::rng(self.seed, &format!("{}\n{}", asked.among.id, asked.question().question), &[])
     }
 
-    /// A candidate for each of `questions` that gets an answer; each comes with its record's index.
-    fn answers_to(
-        &self,
-        records: &[Record],
-        questions: Vec<(usize, Question)>,
-        wording: Wording,
-    ) -> Result<Vec<Candidate>> {
+    /// Polls `questions`, each with its record's place in the batch; one that gets no answer has no candidate.
+    fn answers_to(&self, questions: Vec<(usize, Asked)>) -> Result<Vec<Candidate>> {
         let polls = self.poll(
-            &questions.iter().map(|(index, question)| (&records[*index], question)).collect::<Vec<_>>(),
+            &questions.iter().map(|(_, asked)| (&*asked.among, asked.question())).collect::<Vec<_>>(),
         )?;
-        let candidate = |((record, question), poll): ((usize, Question), Poll)| {
+        let candidate = |((record, asked), poll): ((usize, Asked), Poll)| {
             let answer = if self.options.gold_candidates {
-                question.answer.first()?.clone()
+                asked.question().answer.first()?.clone()
             } else if self.options.no_filter {
                 let ballots = poll
                     .by_view
                     .iter()
                     .flat_map(|(_, votes)| votes.answers().map(|answer| (answer, votes.count(answer))));
-                let rng = &mut self.rng(&records[record], &question);
-                ballots.collect::<Vec<_>>().choose_weighted(rng, |&(_, count)| count).ok()?.0.to_owned()
+                ballots
+                    .collect::<Vec<_>>()
+                    .choose_weighted(&mut self.rng(&asked), |&(_, count)| count)
+                    .ok()?
+                    .0
+                    .to_owned()
             } else {
                 poll.best_grounded()?.to_owned()
             };
-            Some(Candidate { record, answer, asked: Some(Asked { question, wording, poll }) })
+            Some(Candidate { record, answer, asked: Some(Asked { poll, ..asked }) })
         };
         Ok(questions.into_iter().zip(polls).filter_map(candidate).collect())
     }

@@ -36,19 +36,22 @@ pub struct Yield {
     pub records: usize,
     pub candidates: usize,
     pub dropped: BTreeMap<Flaw, usize>,
-    /// Questions that were kept: written by the model, the records' own, and variants of those.
+    /// Questions that were kept: written by the model, the records' own, variants of those, and
+    /// either with a candidate that follows from another.
     pub written: usize,
     pub given: usize,
     #[serde(default)]
     pub variants: usize,
+    #[serde(default)]
+    pub implied: usize,
     /// Records that have a question left.
     pub cycles: usize,
 }
 
 impl fmt::Display for Yield {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { records, candidates, written, given, variants, cycles, dropped } = self;
-        let questions = written + given + variants + dropped.values().sum::<usize>();
+        let Self { records, candidates, written, given, variants, implied, cycles, dropped } = self;
+        let questions = written + given + variants + implied + dropped.values().sum::<usize>();
         writeln!(
             f,
             "{records} records gave {candidates} candidate answers and {questions} questions. Dropped:"
@@ -66,7 +69,7 @@ impl fmt::Display for Yield {
         }
         write!(
             f,
-            "Kept {written} written questions, {given} of the records' own and {variants} variants of those, in {cycles} cycle records."
+            "Kept {written} written questions, {given} of the records' own, {variants} variants of those and {implied} implied by an answer_map, in {cycles} cycle records."
         )
     }
 }
@@ -125,11 +128,13 @@ impl Maker<'_> {
 
             let unasked: Vec<_> = drafts
                 .iter()
-                .filter(|draft| draft.poll.is_none())
+                .filter(|draft| draft.wording == Wording::Written)
                 .map(|draft| (draft.record.1, &draft.question))
                 .collect();
             let polls = self.poll(&unasked)?;
-            for (draft, poll) in drafts.iter_mut().filter(|draft| draft.poll.is_none()).zip(polls) {
+            for (draft, poll) in
+                drafts.iter_mut().filter(|draft| draft.wording == Wording::Written).zip(polls)
+            {
                 draft.poll = Some(poll);
             }
             let samples = self.options.samples();
@@ -147,13 +152,17 @@ impl Maker<'_> {
             drafts.sort_by_key(|draft| (draft.candidate, std::cmp::Reverse(grounding(draft))));
             let mut taken = HashSet::new();
             drafts.retain(|Draft { candidate, question, wording, .. }| {
-                keep((!taken.insert((*candidate, question.source_view, *wording))).then_some(Flaw::Outdone))
+                keep(
+                    (*wording == Wording::Written && !taken.insert((*candidate, question.source_view)))
+                        .then_some(Flaw::Outdone),
+                )
             });
         }
         for draft in &drafts {
             *match draft.wording {
                 Wording::Given => &mut counts.given,
                 Wording::Variant => &mut counts.variants,
+                Wording::Implied => &mut counts.implied,
                 Wording::Written => &mut counts.written,
             } += 1;
         }

@@ -4,11 +4,14 @@
 mod backward;
 mod candidates;
 mod filter;
+mod implied;
 mod options;
 mod poll;
 mod variants;
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
@@ -22,10 +25,6 @@ use crate::respond::Responder;
 
 /// The field that marks a record on which the two views gave different answers.
 pub const VIEWS_DISAGREE: &str = "views_disagree";
-/// The field that marks a question which the source record already had.
-const GIVEN: &str = "given";
-/// The field that marks a variant of such a question.
-const VARIANT: &str = "variant";
 /// Each record takes some dozens of replies.
 const RECORDS_PER_BATCH: usize = 12;
 
@@ -33,19 +32,45 @@ pub fn views_disagree(record: &Record) -> bool {
     record.extra.get(VIEWS_DISAGREE).is_some_and(|flag| flag == true)
 }
 
-/// Who worded a question.
+/// Where a question comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Wording {
+    /// The source record has it.
     Given,
+    /// A given question, about another row.
     Variant,
+    /// Either of those, with a candidate that follows from another question's.
+    Implied,
     Written,
+}
+
+impl Wording {
+    /// The field that marks such a question in the output.
+    fn field(self) -> Option<&'static str> {
+        match self {
+            Self::Given => Some("given"),
+            Self::Variant => Some("variant"),
+            Self::Implied => Some("implied"),
+            Self::Written => None,
+        }
+    }
 }
 
 /// A question that was there before its candidate, and what the model says to it.
 struct Asked {
-    question: Question,
+    /// The source record or a variant of it, and which of its questions.
+    among: Rc<Record>,
+    index: usize,
     wording: Wording,
+    /// Whether it is the surest of its record's own questions, or a variant of that.
+    leads: bool,
     poll: Poll,
+}
+
+impl Asked {
+    fn question(&self) -> &Question {
+        &self.among.questions[self.index]
+    }
 }
 
 /// An answer that questions are to lead back to.
@@ -65,6 +90,13 @@ struct Draft<'a> {
     question: Question,
     wording: Wording,
     poll: Option<Poll>,
+}
+
+impl Draft<'_> {
+    fn marked_question(&self) -> Question {
+        let extra = self.wording.field().map(|field| (field.to_owned(), true.into())).into_iter().collect();
+        Question { extra, ..self.question.clone() }
+    }
 }
 
 pub struct Maker<'a> {
@@ -144,7 +176,7 @@ impl Maker<'_> {
             let mut cycle = source.clone().without_labels();
             cycle.extra.insert(VIEWS_DISAGREE.to_owned(), polls.any(Poll::views_disagree).into());
             (cycle.relation, cycle.answer_map) = (Relation::Cycle, Vec::new());
-            cycle.questions = own.iter().map(|draft| draft.question.clone()).collect();
+            cycle.questions = own.iter().map(|draft| draft.marked_question()).collect();
             let origin = cycle.source.get_or_insert_default();
             (origin.questions, origin.reviewed) = (Some(self.writer().identity().name), false);
             cycles.push(cycle);
@@ -157,22 +189,29 @@ impl Maker<'_> {
     /// It goes through the same filters, and is worded as the user's questions are.
     fn given_questions<'a>(&self, records: &'a [Record], candidates: &[Candidate]) -> Vec<Draft<'a>> {
         let draft = |(index, candidate): (usize, &Candidate)| {
-            let Asked { question, wording, poll } = candidate.asked.as_ref()?;
-            let (view, _) = poll
-                .best_view(&candidate.answer, &self.options.backward_views())
-                .filter(|&(_, count)| count > 0)?;
-            let mut question = cycle_question(&question.question, &question.choices, &candidate.answer, view);
-            let mark = if *wording == Wording::Variant { VARIANT } else { GIVEN };
-            question.extra.insert(mark.to_owned(), true.into());
+            let (asked, view) = (candidate.asked.as_ref()?, self.source_view(candidate)?);
+            let Question { question, choices, .. } = asked.question();
             Some(Draft {
                 candidate: index,
                 record: (candidate.record, &records[candidate.record]),
-                question,
-                wording: *wording,
-                poll: Some(poll.clone()),
+                question: cycle_question(question, choices, &candidate.answer, view),
+                wording: asked.wording,
+                poll: Some(asked.poll.clone()),
             })
         };
-        candidates.iter().enumerate().filter_map(draft).collect()
+        let implied = self.implied_questions(records, candidates);
+        let key = |draft: &Draft| (draft.record.0, draft.question.question.clone());
+        let settled: HashSet<_> = implied.iter().map(key).collect();
+        let own =
+            candidates.iter().enumerate().filter_map(draft).filter(|draft| !settled.contains(&key(draft)));
+        own.chain(implied).collect()
+    }
+
+    /// Of the backward views, the one that gave `candidate` most often.
+    fn source_view(&self, candidate: &Candidate) -> Option<View> {
+        let poll = &candidate.asked.as_ref()?.poll;
+        let (view, count) = poll.best_view(&candidate.answer, &self.options.backward_views())?;
+        (count > 0).then_some(view)
     }
 }
 

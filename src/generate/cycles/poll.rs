@@ -38,6 +38,13 @@ impl Poll {
         self.support(answer) as isize - self.blind.count(answer) as isize
     }
 
+    /// As [`Self::grounding`], over all views: higher where they agree.
+    pub fn pooled_grounding(&self, answer: &str) -> isize {
+        let lead =
+            |(_, votes): &(View, Votes)| votes.count(answer) as isize - self.blind.count(answer) as isize;
+        self.by_view.iter().map(lead).sum()
+    }
+
     pub fn best_grounded(&self) -> Option<&str> {
         let answers = self.by_view.iter().filter_map(|(_, votes)| votes.answers().next());
         answers.rev().max_by_key(|answer| self.grounding(answer))

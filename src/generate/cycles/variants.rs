@@ -8,16 +8,19 @@ use std::collections::HashMap;
 use anyhow::Result;
 use rand::prelude::*;
 
+use crate::answer::same;
 use crate::data::{Question, Record};
 use crate::generate::pairs::table::Table;
 
-/// Up to `most` variants. There are none without a table, or where the choices might not fit them.
+/// Up to `most` copies of `record` in which question `index` is a variant. There are none without a
+/// table, or where the choices might not fit.
 pub(super) fn variants(
     record: &Record,
-    question: &Question,
+    index: usize,
     most: usize,
     rng: &mut impl Rng,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Record>> {
+    let question = &record.questions[index];
     let table = Table::of(record)?.filter(|_| question.choices.is_empty());
     let Some((_, rows)) = table.as_ref().and_then(Table::header_and_body) else { return Ok(Vec::new()) };
     let text = &question.question;
@@ -27,16 +30,36 @@ pub(super) fn variants(
     cells.clone().for_each(|(_, cell)| *copies.entry(cell).or_default() += 1);
 
     // The longest, since "pencil" is also found in "pencil sharpener".
-    let named = cells.clone().filter_map(|(column, cell)| Some((column, cell, position(text, cell)?)));
-    let longest = named.max_by_key(|(_, cell, _)| cell.len());
-    let Some((column, old, start)) = longest.filter(|(_, cell, _)| copies[cell] == 1) else {
-        return Ok(Vec::new());
-    };
-    let (before, after) = (&text[..start], &text[start + old.len()..]);
-    let is_unnamed = |cell: &str| position(before, cell).or(position(after, cell)).is_none();
+    let named = cells.clone().filter(|(_, cell)| position(text, cell).is_some());
+    let longest = named.max_by_key(|(_, cell)| cell.len());
+    let Some((column, old)) = longest.filter(|(_, cell)| copies[cell] == 1) else { return Ok(Vec::new()) };
+
+    // Exchanging two names in all questions and in the map keeps it true. For numbers it does not: "above 7".
+    let is_about_row =
+        |other: &Question| other.choices.is_empty() && position(&other.question, old).is_some();
+    let keeps_map = column == 0 && record.questions.iter().all(is_about_row);
+    let changed = if keeps_map { &record.questions[..] } else { std::slice::from_ref(question) };
+    let is_unnamed =
+        |cell: &str| changed.iter().all(|own| position(&replace(&own.question, old, ""), cell).is_none());
     let others =
         cells.filter(|&(own, cell)| own == column && cell != old && copies[cell] == 1 && is_unnamed(cell));
-    Ok(others.sample(rng, most).into_iter().map(|(_, new)| format!("{before}{new}{after}")).collect())
+    let variant = |(_, new): (usize, &String)| {
+        let mut variant = record.clone();
+        variant.questions.iter_mut().for_each(|own| own.question = replace(&own.question, old, new));
+        variant.answer_map.retain(|_| keeps_map);
+        for answer in variant.answer_map.iter_mut().flatten() {
+            if let Some((_, to)) = [(old, new), (new, old)].into_iter().find(|(from, _)| same(from, answer)) {
+                to.clone_into(answer);
+            }
+        }
+        variant
+    };
+    Ok(others.sample(rng, most).into_iter().map(variant).collect())
+}
+
+fn replace(text: &str, old: &str, new: &str) -> String {
+    let Some(start) = position(text, old) else { return text.to_owned() };
+    format!("{}{new}{}", &text[..start], replace(&text[start + old.len()..], old, new))
 }
 
 /// Where `cell` stands in `text` as whole words: 9 is not in "19", "-9", "$9" or "9.5".
@@ -54,12 +77,42 @@ mod tests {
     use super::*;
     use crate::data::TextView;
 
+    fn varied(text: &str, questions: &[&str], answer_map: &[[&str; 2]]) -> Vec<Record> {
+        let record = Record {
+            text: Some(TextView::Inline(text.into())),
+            questions: questions
+                .iter()
+                .map(|&text| Question { question: text.into(), ..Question::default() })
+                .collect(),
+            answer_map: answer_map.iter().map(|row| row.map(String::from).to_vec()).collect(),
+            ..Record::default()
+        };
+        variants(&record, 0, 9, &mut crate::seed::rng(0, "", &[])).unwrap()
+    }
+
     fn all(text: &str, question: &str) -> Vec<String> {
-        let record = Record { text: Some(TextView::Inline(text.into())), ..Record::default() };
-        let question = Question { question: question.into(), ..Question::default() };
-        let mut all = variants(&record, &question, 9, &mut crate::seed::rng(0, "", &[])).unwrap();
+        let mut all: Vec<_> = varied(text, &[question], &[])
+            .iter()
+            .map(|record| record.questions[0].question.clone())
+            .collect();
         all.sort();
         all
+    }
+
+    #[test]
+    fn the_map_follows_a_name_and_is_dropped_for_a_number() {
+        let shop = "Item | Count\npen | 9\nink | 4\npad | 2";
+        let [renamed] = &varied(
+            shop,
+            &["Which has more, pen or ink?", "Is ink below pen?"],
+            &[["pen", "yes"], ["ink", "no"]],
+        )[..] else {
+            panic!("only pad is unnamed")
+        };
+        assert_eq!(renamed.questions[1].question, "Is pad below pen?");
+        assert_eq!(renamed.answer_map, [["pen", "yes"], ["pad", "no"]]);
+        let renumbered = varied(shop, &["Which has 9?", "Has pen 9?"], &[["pen", "yes"], ["ink", "no"]]);
+        assert!(renumbered.len() == 2 && renumbered.iter().all(|record| record.answer_map.is_empty()));
     }
 
     #[test]
