@@ -9,7 +9,7 @@ samesight=$(realpath "${SAMESIGHT_BIN:-$(dirname "$0")/../target/release/samesig
 base=HuggingFaceTB/SmolVLM-256M-Instruct
 local=(--image-size 512 --cache-dir "$2/cache")
 [[ $set == chartqa ]] && steps=10 || steps=30
-training=(--steps "${STEPS:-$steps}" --group 16 --max-new-tokens 8 --validation none --overwrite)
+training=(--steps $steps --group 16 --max-new-tokens 8 --validation none --overwrite)
 
 if [[ ! -e $out/ready ]]; then
   case $set in
@@ -41,6 +41,7 @@ for row in "${rows[@]}"; do
   case $row in
     base) model=$base ;;
     vote-*) train --method vote --voters "${row#vote-}" ;;
+    cycle) train --method cycle --refresh-every $((steps / 3)) ;;
     *) train --method "$row" ;;
   esac
   "$samesight" eval "$out/test$suffix" --model "$model" "${local[@]}" --max-new-tokens 32 --out "$out/$row" >/dev/null

@@ -60,15 +60,17 @@ pub fn corresponds(answer_map: &[Vec<String>], first: (usize, &str), second: (us
         .then(|| first.iter().zip(&second).any(|(a, b)| *a && *b))
 }
 
+/// Whether `question` offers no alternatives: neither choices, nor yes and no, nor "A or B".
+pub fn is_open(question: &Question) -> bool {
+    let tokens = tokenize(&question.question);
+    !matches!(Asked::new(&tokens, &question.choices).kind, Kind::Choice(_) | Kind::YesNo | Kind::Either(_))
+}
+
 /// Whether `question` states `answer`, other than as one of the alternatives that it offers.
 pub fn is_given_away(answer: &str, question: &Question) -> bool {
     let (tokens, answer) = (tokenize(&question.question), tokenize(answer));
-    let offers = matches!(
-        Asked::new(&tokens, &question.choices).kind,
-        Kind::Choice(_) | Kind::YesNo | Kind::Either(_)
-    );
     let states = |run: &[Token]| run.iter().zip(&answer).all(|(own, part)| own.matches(part));
-    !offers && tokens.windows(answer.len().max(1)).any(states)
+    is_open(question) && tokens.windows(answer.len().max(1)).any(states)
 }
 
 /// Whether `reply` is an answer of the kind asked for and nothing more, right or wrong; with

@@ -35,18 +35,24 @@ impl Maker<'_> {
         Ok(candidates)
     }
 
+    /// Whether other questions may be derived from this one. A mere guess among alternatives often
+    /// closes, and one at an open question seldom does.
+    fn is_reliable(&self, candidate: &Candidate) -> bool {
+        self.closes(candidate)
+            && candidate.asked.as_ref().is_some_and(|asked| answer::is_open(asked.question()))
+    }
+
     fn mark_surest(&self, of_one_record: &mut [Candidate]) {
-        let closing = of_one_record.iter_mut().filter(|candidate| self.closes(candidate));
-        let asked = closing.filter_map(|Candidate { answer, asked, .. }| Some((answer, asked.as_mut()?)));
+        let reliable = of_one_record.iter_mut().filter(|candidate| self.is_reliable(candidate));
+        let asked = reliable.filter_map(|Candidate { answer, asked, .. }| Some((answer, asked.as_mut()?)));
         if let Some((_, surest)) = asked.max_by_key(|(answer, asked)| asked.poll.pooled_grounding(answer)) {
             surest.leads = true;
         }
     }
 
-    /// Only of questions that close: the others are of a kind at which the model guesses.
     fn variants(&self, candidates: &[Candidate]) -> Result<Vec<(usize, Asked)>> {
         let mut all = Vec::new();
-        for candidate in candidates.iter().filter(|candidate| self.closes(candidate)) {
+        for candidate in candidates.iter().filter(|candidate| self.is_reliable(candidate)) {
             let Some(asked) = &candidate.asked else { continue };
             for variant in variants(&asked.among, asked.index, self.options.variants(), &mut self.rng(asked))?
             {

@@ -62,7 +62,7 @@ struct Asked {
     among: Rc<Record>,
     index: usize,
     wording: Wording,
-    /// Whether it is the surest of its record's own questions, or a variant of that.
+    /// Whether it is the surest of its record's own open questions, or a variant of that.
     leads: bool,
     poll: Poll,
 }

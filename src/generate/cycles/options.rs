@@ -26,7 +26,7 @@ pub struct CycleOptions {
     /// Backward questions written per candidate and view, of which the best is kept [default: 1]
     #[arg(long, value_name = "N", conflicts_with = "no_filter", value_parser = RangedU64ValueParser::<usize>::new().range(0..=64))]
     pub drafts: Option<usize>,
-    /// Other rows of its table that a record's question is also asked about, where it closes [default: 3]
+    /// Other rows of its table that a record's open question is also asked about, where it closes [default: 3]
     #[arg(long, value_name = "N", conflicts_with_all = ["no_filter", "gold_candidates"], value_parser = RangedU64ValueParser::<usize>::new().range(0..=64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variants: Option<usize>,

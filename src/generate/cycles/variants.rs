@@ -12,8 +12,7 @@ use crate::answer::same;
 use crate::data::{Question, Record};
 use crate::generate::pairs::table::Table;
 
-/// Up to `most` copies of `record` in which question `index` is a variant. There are none without a
-/// table, or where the choices might not fit.
+/// Up to `most` copies of `record` in which question `index` is a variant; none without a table.
 pub(super) fn variants(
     record: &Record,
     index: usize,
@@ -21,7 +20,7 @@ pub(super) fn variants(
     rng: &mut impl Rng,
 ) -> Result<Vec<Record>> {
     let question = &record.questions[index];
-    let table = Table::of(record)?.filter(|_| question.choices.is_empty());
+    let table = Table::of(record)?;
     let Some((_, rows)) = table.as_ref().and_then(Table::header_and_body) else { return Ok(Vec::new()) };
     let text = &question.question;
     // A cell that stands twice does not say which row is meant.

@@ -140,3 +140,43 @@ fn a_served_model_makes_cycles_from_bare_views_and_each_filter_is_counted() {
         "{cycle}"
     );
 }
+
+#[test]
+fn an_open_question_that_closes_is_asked_about_other_rows_and_settles_its_partner() {
+    let project = Project::new();
+    let server = Server::start(|request, _| {
+        let body = request.body.to_string();
+        mock::says(match () {
+            () if !body.contains("Spain | 42") => "I cannot tell.",
+            () if body.contains("score of Spain") => "42",
+            () if body.contains("score of Peru") => "7",
+            () if body.contains("Spain or Peru") => "Spain",
+            () => "No",
+        })
+    });
+    let cycles = |[value, verdict]: [&str; 2]| {
+        let text = "Country | Score\nSpain | 42\nPeru | 7\nChad | 9";
+        let lookup = json!({"text": text, "answer_map": [["42", "yes"], ["7", "no"], ["9", "no"]], "questions": [
+            {"question": "What is the score of Spain?", "answer": value},
+            {"question": "Does Spain have 42?", "answer": verdict}]});
+        project.write(
+            "table.jsonl",
+            [lookup, json!({"text": text, "question": "Which is higher, Spain or Peru?"})],
+        );
+        let model = format!("--model m --endpoint {} --samples 1 --drafts 0", server.url);
+        project.run(&format!("data cycles table.jsonl {model} --out cycles.jsonl --overwrite"));
+        project.lines("cycles.jsonl")
+    };
+    let made = cycles(["42", "yes"]);
+    assert_eq!(cycles(["9", "no"]), made);
+
+    let has = |question: &str, candidate: &str, mark: &str| {
+        let wanted = json!({"question": question, "candidate": candidate, "source_view": "text", mark: true});
+        made[0]["questions"].as_array().unwrap().contains(&wanted)
+    };
+    assert!(has("What is the score of Spain?", "42", "given"), "{made:?}");
+    assert!(has("What is the score of Peru?", "7", "variant"), "{made:?}");
+    assert!(has("Does Spain have 42?", "yes", "implied"), "the model's own no must not count: {made:?}");
+    assert!(has("Does Peru have 42?", "no", "implied"), "{made:?}");
+    assert!(!made[1].to_string().contains("Chad?"), "a choice between two has no variants: {made:?}");
+}
