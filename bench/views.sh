@@ -8,7 +8,7 @@ all=(base format vote-text vote-pooled cycle)
 samesight=$(realpath "${SAMESIGHT_BIN:-$(dirname "$0")/../target/release/samesight}")
 base=HuggingFaceTB/SmolVLM-256M-Instruct
 local=(--image-size 512 --cache-dir "$2/cache")
-[[ $set == chartqa ]] && steps=10 || steps=30
+[[ $set == chartqa ]] && steps=9 || steps=30
 training=(--steps $steps --group 16 --max-new-tokens 8 --validation none --overwrite)
 
 if [[ ! -e $out/ready ]]; then
@@ -23,7 +23,7 @@ if [[ ! -e $out/ready ]]; then
       ;;
     chartqa)
       for split in train test; do
-        "$samesight" data describe "$SAMESIGHT_DATA/chartqa" --split $split --limit 80 --replace --model $base \
+        "$samesight" data describe "$SAMESIGHT_DATA/chartqa" --split $split --limit 60 --replace --model $base \
           "${local[@]}" --max-new-tokens 96 --out "$out/$split.jsonl" --overwrite
       done
       ;;
