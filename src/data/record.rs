@@ -130,6 +130,24 @@ impl Record {
         Self { caption: None, objects: Vec::new(), benchmark: None, extra: Map::new(), ..self }
     }
 
+    /// The width and height that the boxes refer to, where the record states them. Its image may have
+    /// been resized since.
+    pub fn stated_size(&self) -> Option<(f64, f64)> {
+        let stated = |field: &str| self.extra.get(field)?.as_f64().filter(|&length| length > 0.0);
+        stated("width").zip(stated("height"))
+    }
+
+    /// Takes over the boxes of `source`, with the size that they refer to.
+    pub fn copy_boxes(&mut self, source: &Self) {
+        self.objects.clone_from(&source.objects);
+        ["width", "height"].into_iter().for_each(|field| self.copy_field(source, field));
+    }
+
+    /// Takes over one of the other fields, if `source` has it.
+    pub fn copy_field(&mut self, source: &Self, field: &str) {
+        self.extra.extend(source.extra.get(field).map(|value| (field.to_owned(), value.clone())));
+    }
+
     /// The text view as the model sees it.
     pub fn text_view(&self) -> Result<Option<String>> {
         Ok(match &self.text {

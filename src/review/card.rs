@@ -22,6 +22,8 @@ pub struct Card {
     text: Option<String>,
     caption: Option<String>,
     objects: Vec<Object>,
+    /// What the boxes are measured in, where that need not be the first image's pixels.
+    stated_size: Option<(f64, f64)>,
     /// Who wrote the questions.
     writer: Option<String>,
     relation: Relation,
@@ -55,6 +57,7 @@ impl Card {
             status: ledger.status(index),
             wording: Wording::of(&record),
             original: Wording::of(&original),
+            stated_size: record.stated_size(),
             candidates: record.questions.into_iter().map(|question| question.candidate).collect(),
             id: record.id,
             text: text.map(shortened),

@@ -163,7 +163,11 @@ fn each_check_drops_its_own_kind_of_draft() {
     let command = "data pairs boxed.jsonl --form free --categories action --per-image 8 --out pairs.jsonl";
     let expected = "drafts 8 8 - a call failed 1 1 - malformed 1 1 - duplicate 1 1 - answer in the question 1 1 \
         - contradicts the boxes 1 1 - does not follow 1 1 - answerable blind 1 1 kept 1 1";
-    assert_has(&printed(project.served(&server, command).success()), &[expected]);
+    let examples =
+        ["the image was turned down", "malformed: A dog.", "boxes: How many dogs are there? (3) Are"];
+    let said = printed(project.served(&server, command).success());
+    assert_has(&said, &[expected]);
+    assert_has(&said, &examples);
 }
 
 #[test]

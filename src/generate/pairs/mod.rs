@@ -105,12 +105,15 @@ fn derive(
                 pair.id = format!("{}-{}", record.id, summary.pairs());
                 pair.images.clone_from(&record.images);
                 // Without it, pairs from all splits would put the test images into training.
-                pair.extra.extend(record.extra.get("split").map(|split| ("split".to_owned(), split.clone())));
-                // A text view need not say what the boxes do.
-                if let Material::Table(_) = material {
-                    pair.text.clone_from(&record.text);
-                    pair.source.get_or_insert_default().text =
-                        record.source.clone().and_then(|source| source.text);
+                pair.copy_field(record, "split");
+                match material {
+                    // A text view need not say what the boxes do.
+                    Material::Boxes(_) => pair.copy_boxes(record),
+                    Material::Table(_) => {
+                        pair.text.clone_from(&record.text);
+                        pair.source.get_or_insert_default().text =
+                            record.source.clone().and_then(|source| source.text);
+                    }
                 }
                 summary.add(&pair);
                 write(&pair)?;

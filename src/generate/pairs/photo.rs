@@ -114,8 +114,7 @@ impl Photo {
     /// `None` without boxes, which may mean that nobody drew them, or without one image for them.
     pub fn of(record: &Record) -> Result<Option<Self>> {
         let ([image], false) = (&record.images[..], record.objects.is_empty()) else { return Ok(None) };
-        let stated = |field: &str| record.extra.get(field)?.as_f64().filter(|&length| length > 0.0);
-        let (width, height) = match stated("width").zip(stated("height")) {
+        let (width, height) = match record.stated_size() {
             Some(size) => size,
             None => image.dimensions().map(|(width, height)| (width.into(), height.into()))?,
         };

@@ -54,11 +54,25 @@ pub fn is_position_unclear(source: &Record, question: &str) -> Result<bool> {
     Ok(consult(source, |known| Some(known.sides(&POSITION.captures(&asked)?).is_none()))? == Some(true))
 }
 
+/// What the boxes of `source` make sure about a count or a position that `question` asks for, as a
+/// sentence. A small model can use that, though not the boxes' coordinates.
+pub fn in_words(source: &Record, question: &str) -> Result<Option<String>> {
+    let asked = question.to_lowercase();
+    consult(source, |known| {
+        (COUNT.captures(&asked).and_then(|asked| known.count_in_words(&asked)))
+            .or_else(|| known.position_in_words(&POSITION.captures(&asked)?))
+    })
+}
+
 /// `None` without boxes.
 fn consult<T>(record: &Record, ask: impl FnOnce(&Known) -> Option<T>) -> Result<Option<T>> {
     let Some(photo) = Photo::of(record)? else { return Ok(None) };
     let nouns: Nouns = photo.labels().map(|label| (label, Noun::new(label))).collect();
     Ok(ask(&Known { facts: photo.facts(&nouns), photo: &photo, nouns: &nouns }))
+}
+
+fn amount(noun: &Noun, count: usize) -> String {
+    format!("{count} {}", if count == 1 { &noun.one } else { &noun.many })
 }
 
 /// A method that takes a label returns what the boxes show instead of the answer.
@@ -81,14 +95,24 @@ impl Known<'_> {
         self.facts.iter().find_map(|&(known, value)| (known == topic).then_some(value))
     }
 
-    fn count(&self, asked: &Captures, label: &str) -> Option<String> {
+    /// The thing that is counted, how many boxes it has, and whether that is the answer or only bounds it.
+    fn boxed(&self, asked: &Captures) -> Option<(&Noun, usize, bool)> {
         let (noun, is_whole) = self.noun(&asked["a"])?;
-        let claimed = (0..=100).find(|count: &usize| answer::same(label, &count.to_string()))?;
         let boxed = self.photo.count(&noun.label).filter(|_| noun.is_countable)?;
         let is_exact =
             is_whole && asked.name("condition").is_none() && self.fact(Topic::Count(&noun.label)).is_some();
-        (claimed > boxed || (is_exact && claimed < boxed))
-            .then(|| format!("{boxed} {}", if boxed == 1 { &noun.one } else { &noun.many }))
+        Some((noun, boxed, is_exact))
+    }
+
+    fn count(&self, asked: &Captures, label: &str) -> Option<String> {
+        let (noun, boxed, is_exact) = self.boxed(asked)?;
+        let claimed = (0..=100).find(|count: &usize| answer::same(label, &count.to_string()))?;
+        (claimed > boxed || (is_exact && claimed < boxed)).then(|| amount(noun, boxed))
+    }
+
+    fn count_in_words(&self, asked: &Captures) -> Option<String> {
+        let (noun, boxed, is_exact) = self.boxed(asked)?;
+        is_exact.then(|| format!("The image shows {}.", amount(noun, boxed)))
     }
 
     fn presence(&self, asked: &Captures, label: &str) -> Option<String> {
@@ -117,6 +141,15 @@ impl Known<'_> {
         Some((sides[usize::from(!is_first)], sides[usize::from(is_first)]))
     }
 
+    fn position_in_words(&self, asked: &Captures) -> Option<String> {
+        let (thing, (side, _)) = (&asked["a"], self.sides(asked)?);
+        Some(match (asked.name("b").map(|other| other.as_str()), side) {
+            (None, _) => format!("The {thing} is in the {side} half of the image."),
+            (Some(other), "left" | "right") => format!("The {thing} is to the {side} of the {other}."),
+            (Some(other), _) => format!("The {thing} is {side} the {other}."),
+        })
+    }
+
     fn position(&self, asked: &Captures, label: &str) -> Option<String> {
         let (shown, opposite) = self.sides(asked)?;
         let wrong = match asked.name("either") {
@@ -135,7 +168,7 @@ mod tests {
     use super::*;
     use crate::data::{ImageSource, Object, Question};
 
-    fn is_refuted(question: &str, answer: &str) -> bool {
+    fn photo(question: &str, answer: &str) -> Record {
         let boxes =
             [("person", [5.0, 5.0]), ("dog", [70.0, 70.0]), ("cup", [40.0, 5.0]), ("cup", [40.0, 70.0])];
         let object = |(label, [left, top]): (&str, [f64; 2])| Object {
@@ -143,7 +176,7 @@ mod tests {
             bbox: [left, top, 20.0, 20.0],
             crowd: false,
         };
-        let record = Record {
+        Record {
             images: vec![ImageSource::File("unread.png".into())],
             objects: boxes.map(object).into(),
             extra: json!({"width": 100, "height": 100}).as_object().unwrap().clone(),
@@ -153,8 +186,31 @@ mod tests {
                 ..Question::default()
             }],
             ..Record::default()
-        };
-        by_boxes(&record).unwrap().is_some()
+        }
+    }
+
+    fn is_refuted(question: &str, answer: &str) -> bool {
+        by_boxes(&photo(question, answer)).unwrap().is_some()
+    }
+
+    #[test]
+    fn only_what_the_boxes_settle_is_put_in_words() {
+        for (question, told) in [
+            ("How many cups are in the image?", Some("The image shows 2 cups.")),
+            (
+                "Is the dog to the left or right of the person?",
+                Some("The dog is to the right of the person."),
+            ),
+            ("Is the person below or above the dog?", Some("The person is above the dog.")),
+            (
+                "Is the dog in the top or bottom half of the image?",
+                Some("The dog is in the bottom half of the image."),
+            ),
+            ("How many cups are full?", None),
+            ("Is the cup above or below the dog?", None),
+        ] {
+            assert_eq!(in_words(&photo(question, ""), question).unwrap().as_deref(), told);
+        }
     }
 
     #[test]

@@ -63,11 +63,11 @@ impl Proposer<'_> {
 
     pub(super) fn write_in_frames<'a>(&self, orders: Vec<Order<'a>>) -> Result<Vec<Draft<'a>>> {
         let prompts = orders.iter().map(|order| self.framed_prompt(order, order.frame()));
-        let replies = self.ask(&prompts.collect::<Result<Vec<_>>>()?, WRITING_TEMPERATURE, TOKENS)?;
+        let written = self.ask(&prompts.collect::<Result<Vec<_>>>()?, WRITING_TEMPERATURE, TOKENS)?;
 
         let (mut filled, mut seen, mut prompts) = (Vec::new(), HashSet::new(), Vec::new());
-        for (order, reply) in orders.iter().zip(replies) {
-            let read = reply.map_or(Ok(Err(Flaw::CallFailed)), |reply| read(order, &reply))?;
+        for (order, reply) in orders.iter().zip(&written) {
+            let read = reply.as_ref().map_or(Ok(Err(Flaw::CallFailed)), |reply| read(order, reply))?;
             // Found now, a duplicate costs no answers.
             let read = read.and_then(|read| {
                 seen.insert((&order.source.id, wording(&read.questions()[0])))
@@ -76,15 +76,15 @@ impl Proposer<'_> {
             });
             for (read, question) in read.iter().flat_map(|read| std::iter::repeat(read).zip(read.questions()))
             {
-                let prompt =
-                    self.prompt_about(order.source, Form::Framed, "answer.jinja", context! { question })?;
+                let values = context! { from_boxes => refute::in_words(order.source, &question)?, question };
+                let prompt = self.prompt_about(order.source, Form::Framed, "answer.jinja", values)?;
                 prompts.push(Prompt { shape: one_of(&read.possible_answers()), ..prompt });
             }
             filled.push(read);
         }
 
         let mut replies = self.ask(&prompts, 0.0, ANSWER_TOKENS)?.into_iter();
-        let draft = |(order, filled): (Order<'a>, Result<Filled, Flaw>)| {
+        let draft = |((order, filled), reply): ((Order<'a>, Result<Filled, Flaw>), Option<String>)| {
             let pair = filled.and_then(|filled| {
                 let replies: Vec<_> = replies.by_ref().take(filled.questions().len()).collect();
                 pair(
@@ -93,9 +93,9 @@ impl Proposer<'_> {
                     &replies.into_iter().collect::<Option<Vec<_>>>().ok_or(Flaw::CallFailed)?,
                 )
             });
-            self.draft(order, pair)
+            self.draft(order, reply, pair)
         };
-        Ok(orders.into_iter().zip(filled).map(draft).collect())
+        Ok(orders.into_iter().zip(filled).zip(written).map(draft).collect())
     }
 }
 

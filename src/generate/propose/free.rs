@@ -93,13 +93,13 @@ impl Proposer<'_> {
     pub(super) fn write_freely<'a>(&self, orders: Vec<Order<'a>>) -> Result<Vec<Draft<'a>>> {
         let prompts = orders.iter().map(|order| self.free_prompt(order)).collect::<Result<Vec<_>>>()?;
         let draft = |(order, reply): (Order<'a>, Option<String>)| {
-            let read = |reply: String| {
-                let pair = Written::find(&reply).ok_or(Flaw::Malformed)?.to_pair();
+            let read = |reply: &str| {
+                let pair = Written::find(reply).ok_or(Flaw::Malformed)?.to_pair();
                 let example = order.category.example.to_pair();
                 if pair.questions[0] == example.questions[0] { Err(Flaw::Duplicate) } else { Ok(pair) }
             };
-            let pair = reply.ok_or(Flaw::CallFailed).and_then(read);
-            self.draft(order, pair)
+            let pair = reply.as_deref().ok_or(Flaw::CallFailed).and_then(read);
+            self.draft(order, reply, pair)
         };
         Ok(orders.into_iter().zip(self.ask(&prompts, WRITING_TEMPERATURE, TOKENS)?).map(draft).collect())
     }

@@ -20,6 +20,7 @@ mod verify;
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -50,8 +51,6 @@ const ANSWER_TOKENS: usize = 16;
 const REQUESTS_PER_DRAFT: usize = 3 + 2 * verify::BLIND_SAMPLES;
 /// The share of the examples that a model must see to be sound, to be trusted with the free form.
 const REASONING_BAR: f64 = 0.6;
-/// Fields of an image's record that its pairs keep: the split, and the size that its boxes refer to.
-const KEPT_FIELDS: [&str; 3] = ["split", "width", "height"];
 
 /// How much to write, which each command takes from options of its own.
 #[derive(Clone, Copy)]
@@ -70,6 +69,7 @@ pub struct Proposer<'a> {
     seed: u64,
     max_new_tokens: Option<usize>,
     has_answered: AtomicBool,
+    failure_warning: Once,
 }
 
 /// A pair, or why it was dropped.
@@ -77,6 +77,8 @@ struct Draft<'a> {
     source: &'a Record,
     category: &'a str,
     pair: Result<Record, Flaw>,
+    /// Its questions and answers, or else the model's reply, to show what a check drops.
+    text: String,
 }
 
 fn labelled(question: &str, answer: &str) -> Question {
@@ -99,7 +101,16 @@ impl<'a> Proposer<'a> {
         }
         let Effort { per_image, seed, max_new_tokens } = effort;
         let per_image = per_image.unwrap_or(DRAFTS_PER_IMAGE);
-        Ok(Self { model, options, templates, per_image, seed, max_new_tokens, has_answered: false.into() })
+        Ok(Self {
+            model,
+            options,
+            templates,
+            per_image,
+            seed,
+            max_new_tokens,
+            has_answered: false.into(),
+            failure_warning: Once::new(),
+        })
     }
 
     fn categories(&self) -> impl Iterator<Item = &Category> {
@@ -237,24 +248,37 @@ impl<'a> Proposer<'a> {
         if let Some(Err(failure)) = outcomes.first().filter(|_| is_hopeless) {
             bail!("every call to the model failed, the first with: {failure}");
         }
+        if let Some(failure) = outcomes.iter().find_map(|outcome| outcome.as_ref().err()) {
+            let warn = || {
+                eprintln!("warning: drafts whose calls fail are dropped; the first failed with: {failure}")
+            };
+            self.failure_warning.call_once(warn);
+        }
         Ok(outcomes.into_iter().map(|outcome| Some(outcome.ok()?.text)).collect())
     }
 
     /// Makes the questions that were written for `order` a record about its image.
-    fn draft<'b>(&self, order: Order<'b>, written: Result<Record, Flaw>) -> Draft<'b> {
+    fn draft<'b>(&self, order: Order<'b>, reply: Option<String>, written: Result<Record, Flaw>) -> Draft<'b> {
         let Order { source, category, number, .. } = order;
-        let kept = source.extra.iter().filter(|(field, _)| KEPT_FIELDS.contains(&field.as_str()));
-        let pair = written.map(|written| Record {
-            id: format!("{}-{number}", source.id),
-            images: source.images.clone(),
-            category: Some(category.name.clone()),
-            caption: source.caption.clone(),
-            objects: source.objects.clone(),
-            source: Some(Source { questions: Some(self.model.identity().name), ..Source::default() }),
-            extra: kept.map(|(field, value)| (field.clone(), value.clone())).collect(),
-            ..written
+        let answered = |asked: &Question| format!("{} ({})", asked.question, asked.answer[0]);
+        let text = match &written {
+            Ok(pair) => pair.questions.iter().map(answered).collect::<Vec<_>>().join(" "),
+            Err(_) => reply.unwrap_or_default(),
+        };
+        let pair = written.map(|written| {
+            let mut pair = Record {
+                id: format!("{}-{number}", source.id),
+                images: source.images.clone(),
+                category: Some(category.name.clone()),
+                caption: source.caption.clone(),
+                source: Some(Source { questions: Some(self.model.identity().name), ..Source::default() }),
+                ..written
+            };
+            pair.copy_field(source, "split");
+            pair.copy_boxes(source);
+            pair
         });
-        Draft { source, category: &category.name, pair }
+        Draft { source, category: &category.name, pair, text }
     }
 }
 

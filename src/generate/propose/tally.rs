@@ -10,12 +10,16 @@ use super::check::Flaw;
 use super::{Draft, Form};
 use crate::answer;
 
+const EXAMPLE_CHARS: usize = 160;
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Yield {
     /// Settled with the first batch, so that a job which continues keeps it.
     pub form: Option<Form>,
     pub images: usize,
     categories: BTreeMap<String, Tally>,
+    /// The first draft that each check dropped.
+    examples: BTreeMap<Flaw, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,7 +45,12 @@ impl Yield {
         let tally = self.categories.entry(draft.category.to_owned()).or_default();
         tally.drafts += 1;
         match &draft.pair {
-            Err(flaw) => *tally.dropped.entry(*flaw).or_default() += 1,
+            Err(flaw) => {
+                *tally.dropped.entry(*flaw).or_default() += 1;
+                if !draft.text.is_empty() {
+                    self.examples.entry(*flaw).or_insert_with(|| one_line(&draft.text));
+                }
+            }
             Ok(pair) => {
                 tally.kept += 1;
                 tally.yes += usize::from(answer::is_correct("yes", &pair.questions[1].answer));
@@ -69,7 +78,12 @@ impl Yield {
     }
 }
 
-/// A table with a row for each check and a column for each category.
+fn one_line(text: &str) -> String {
+    let printable = |character: char| if character.is_control() { ' ' } else { character };
+    text.chars().map(printable).take(EXAMPLE_CHARS).collect()
+}
+
+/// A table with a row for each check and a column for each category, and a draft that each check dropped.
 impl fmt::Display for Yield {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = Table::new();
@@ -88,6 +102,11 @@ impl fmt::Display for Yield {
         add("  second answer yes", &|tally| tally.yes);
         add("  second answer no", &|tally| tally.no);
         table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        f.write_str(&table.trim_fmt())
+        f.write_str(&table.trim_fmt())?;
+        if !self.examples.is_empty() {
+            f.write_str("\n\nThe first draft that each check dropped:")?;
+        }
+        let mut examples = self.checks().filter_map(|(flaw, name)| Some((name, self.examples.get(&flaw)?)));
+        examples.try_for_each(|(name, example)| write!(f, "\n  {name}: {example}"))
     }
 }

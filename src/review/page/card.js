@@ -4,19 +4,19 @@ import { element, find, number, sentence, showText } from "./dom.js";
 
 const RELATIONS = { independent: "independent questions", cycle: "cycle" };
 
-function box(object, picture, asked) {
+function box(object, size, asked) {
   const [left, top, width, height] = object.bbox;
   const isNamed = asked.includes(object.label.toLowerCase());
   const label = element("span", {}, object.crowd ? `${object.label} (crowd)` : object.label);
   const made = element("div", { className: isNamed ? "box named" : "box" }, label);
-  const [across, down] = [picture.width, picture.height].map((side) => (pixels) => `${(100 * pixels) / side}%`);
+  const [across, down] = size.map((side) => (pixels) => `${(100 * pixels) / side}%`);
   Object.assign(made.style, { left: across(left), top: down(top), width: across(width), height: down(height) });
   return made;
 }
 
-function figure(picture, objects, asked) {
+function figure(picture, boxes) {
   const image = element("img", { src: picture.url, alt: "The record's image" });
-  const made = element("figure", {}, image, objects.map((object) => box(object, picture, asked)));
+  const made = element("figure", {}, image, boxes);
   image.onerror = async () => {
     const cause = await fetch(picture.url).then((reply) => reply.text(), () => "the server cannot be reached");
     made.replaceWith(element("p", { className: "alert" }, sentence(cause)));
@@ -29,7 +29,8 @@ function figure(picture, objects, asked) {
 function showViews(card) {
   const asked = JSON.stringify(card?.wording.questions ?? "").toLowerCase();
   const images = card?.images ?? [];
-  const figures = images.map((picture, index) => figure(picture, index === 0 ? card.objects : [], asked));
+  const boxes = ({ width, height }) => card.objects.map((object) => box(object, card.stated_size ?? [width, height], asked));
+  const figures = images.map((picture, index) => figure(picture, index === 0 ? boxes(picture) : []));
   find("#pictures").replaceChildren(...figures);
   find("#pictures").style.setProperty("--columns", Math.ceil(Math.sqrt(images.length)));
   showText("#text", card?.text);
