@@ -90,7 +90,7 @@ def test_keyboard_decisions_outlast_a_killed_server(review):
     review.shows("#heading", "pair-4")
     review.start()
     review.press("a")
-    review.shows("#message", "Saved: 4 accepted")
+    review.shows("#message", "Saved: record 4 accepted")
 
     review.kill()
     review.page.goto(review.start())
@@ -141,6 +141,13 @@ def test_a_records_text_stays_text(review):
     expect(review.page.get_by_label("Question 1", exact=True)).to_have_value(MARKUP)
     review.press("Escape")
     assert review.page.locator("#injected").count() == 0
+
+
+def test_boxes_follow_an_image_that_was_resized(review):
+    review.open([pair(1, width=800, height=600, objects=[{"label": "ball", "bbox": [400, 0, 400, 300]}])])
+    whole, box = (review.page.locator(part).bounding_box() for part in ["figure img", ".box"])
+    drawn = [box["x"] - whole["x"], box["width"], box["height"]]
+    assert drawn == pytest.approx([whole["width"] / 2, whole["width"] / 2, whole["height"] / 2], abs=1)
 
 
 def test_a_sideways_tiff_is_shown_upright_under_its_boxes(review, tmp_path):

@@ -155,6 +155,11 @@ impl Photo {
         self.instances.get(label).filter(|all| all.iter().all(|one| !one.crowd)).map(Vec::len)
     }
 
+    /// Whether all with `label` are few and plain enough that any two people would count them alike.
+    pub fn is_easily_counted(&self, label: &str) -> bool {
+        self.instances.get(label).is_some_and(|all| can_be_counted(all))
+    }
+
     fn largest_first(&self) -> Vec<(&str, &Instance)> {
         let labelled =
             self.instances.iter().flat_map(|(label, all)| all.iter().map(|one| (label.as_str(), one)));

@@ -62,7 +62,7 @@ impl Things {
         for (noun, stands_alone) in nouns.filter(|(noun, _)| noun.is_askable).take(MAX_THINGS) {
             things
                 .plural
-                .extend((noun.is_countable && photo.count(&noun.label).is_some()).then_some(noun.many));
+                .extend((noun.is_countable && photo.is_easily_counted(&noun.label)).then_some(noun.many));
             things.single.extend(stands_alone.then_some(noun.one));
         }
         Ok(Some(things))

@@ -61,12 +61,12 @@ async function decide(decision, done) {
   const card = screen.card;
   const hint = `Press ${readEdit ? "Enter" : "A"} again to accept it anyway.`;
   if (card && (await send({ action: "decide", subject: card.subject, decision }, hint))) {
-    say(`Saved: ${number(card.index + 1)} ${done}`, done);
+    say(`Saved: record ${number(card.index + 1)} ${done}`, done);
   }
 }
 
 async function undo() {
-  if (await send({ action: "undo" })) say(`Undone: ${number(screen.card.index + 1)} is ${screen.card.status} again`);
+  if (await send({ action: "undo" })) say(`Undone: record ${number(screen.card.index + 1)} is ${screen.card.status} again`);
 }
 
 async function exportAccepted() {
