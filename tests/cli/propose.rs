@@ -300,6 +300,15 @@ fn a_local_model_with_random_weights_is_held_to_the_frames() {
     );
     assert_has(&said, &["malformed 0 "]);
     project.run("data check pairs.jsonl").success();
+
+    // Two of these frames start alike, so that equal prompts are held to different patterns.
+    let alike = "data pairs boxed.jsonl --model TINY --form framed --categories commonsense --per-image 4 --out alike.jsonl --max-new-tokens 80";
+    project.run("data templates --out mine").success();
+    let categories = project
+        .text("mine/categories.toml")
+        .replace("Is this scene {options}?", "Is this place a {options} one?");
+    fs::write(project.path("mine/categories.toml"), categories).unwrap();
+    assert_has(&printed(project.run(&format!("{alike} --templates mine"))), &["malformed 0 "]);
 }
 
 #[test]

@@ -155,7 +155,7 @@ pub struct Patterns<'a> {
 
 impl<'a> Patterns<'a> {
     /// Takes for each request the pattern of its whole reply and the words that the prompt starts
-    /// that reply with, or `None` to leave it free. Equal prompts must have equal patterns.
+    /// that reply with, or `None` to leave it free.
     pub fn new(
         model: &'a Model,
         patterns: impl IntoIterator<Item = Option<(&'a str, &'a str)>>,
@@ -180,6 +180,10 @@ impl<'a> Patterns<'a> {
 }
 
 impl Guide for Patterns<'_> {
+    fn steers_alike(&self, first: usize, second: usize) -> bool {
+        self.requests[first] == self.requests[second]
+    }
+
     fn bias(&self, request: usize, reply: &[u32]) -> Result<Tensor> {
         let (decoder, vocabulary) = (&self.model.decoder, self.vocabulary);
         let mut bias =

@@ -62,8 +62,11 @@ pub struct Sample {
     pub truncated: bool,
 }
 
-/// Steers replies token by token. Requests with equal prompts must be steered alike.
+/// Steers replies token by token.
 pub trait Guide {
+    /// Whether two requests get the same bias after the same tokens, and so may share a row.
+    fn steers_alike(&self, first: usize, second: usize) -> bool;
+
     /// What is added to the logits of the token after `reply`: `[vocabulary]`, f32.
     fn bias(&self, request: usize, reply: &[u32]) -> Result<Tensor>;
 }
@@ -116,10 +119,10 @@ impl Slots {
     }
 }
 
-/// Cuts `range` into runs whose `key`s are equal.
-fn runs<K: PartialEq>(range: Range<usize>, key: impl Fn(usize) -> K) -> Vec<Range<usize>> {
+/// Cuts `range` between neighbours that are not `alike`.
+fn runs(range: Range<usize>, alike: impl Fn(usize, usize) -> bool) -> Vec<Range<usize>> {
     let indices: Vec<usize> = range.collect();
-    indices.chunk_by(|&a, &b| key(a) == key(b)).map(|run| run[0]..run[0] + run.len()).collect()
+    indices.chunk_by(|&a, &b| alike(a, b)).map(|run| run[0]..run[0] + run.len()).collect()
 }
 
 impl Model {
@@ -209,7 +212,10 @@ impl Model {
         let (mut cache, mut slots) = (decoder.new_cache()?, Slots::new(&tree));
 
         let last_row = |draft: usize| tree.paths[draft][tree.paths[draft].len() - 1];
-        let mut rows = runs(0..drafts.len(), last_row);
+        let share_a_row = |a: usize, b: usize| {
+            last_row(a) == last_row(b) && guide.is_none_or(|guide| guide.steers_alike(batch[a], batch[b]))
+        };
+        let mut rows = runs(0..drafts.len(), share_a_row);
         let ends = Tensor::from_iter(rows.iter().map(|row| last_row(row.start)), &decoder.device)?;
         let prefill = decoder.tree_pass(&tree, self.network().see_all(prompts)?.values())?;
         let mut hidden = decoder.forward(&prefill, &mut cache)?.index_select(&ends, 0)?;
@@ -229,7 +235,7 @@ impl Model {
                     draft.sample.truncated = !self.chat.stops.contains(&draft.sample.tokens[step]);
                     on_token(draft.request, draft.sample.tokens[step])?;
                 }
-                rows.extend(runs(row, |draft| drafts[draft].sample.tokens[step]));
+                rows.extend(runs(row, |a, b| drafts[a].sample.tokens[step] == drafts[b].sample.tokens[step]));
             }
             rows.retain(|row| drafts[row.start].sample.truncated);
             if rows.is_empty() || step + 1 == sampling.max_new_tokens {

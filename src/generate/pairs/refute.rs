@@ -1,6 +1,7 @@
 //! Answers that a photo's boxes rule out. Only plainly worded counts, presence and positions are
 //! understood; any other question passes.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -47,11 +48,25 @@ pub fn by_boxes(record: &Record) -> Result<Option<String>> {
     })
 }
 
-/// Whether `question` asks for a position that the boxes of `source` leave open, as they do for a
+pub fn is_about_position(question: &str) -> bool {
+    POSITION.is_match(&question.to_lowercase())
+}
+
+/// Those `questions` that ask for a position which the boxes of `source` leave open, as they do for a
 /// thing in the middle or for two that overlap.
-pub fn is_position_unclear(source: &Record, question: &str) -> Result<bool> {
-    let asked = question.to_lowercase();
-    Ok(consult(source, |known| Some(known.sides(&POSITION.captures(&asked)?).is_none()))? == Some(true))
+pub fn unclear_positions(
+    source: &Record,
+    questions: impl Iterator<Item = String>,
+) -> Result<HashSet<String>> {
+    let unclear = consult(source, |known| {
+        let is_open = |asked: Captures| known.sides(&asked).is_none();
+        Some(
+            questions
+                .filter(|question| POSITION.captures(&question.to_lowercase()).is_some_and(is_open))
+                .collect(),
+        )
+    });
+    Ok(unclear?.unwrap_or_default())
 }
 
 /// What the boxes of `source` make sure about a count or a position that `question` asks for, as a

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use super::notes::Things;
 use crate::answer;
 use crate::generate::pairs::nouns::inflect;
+use crate::generate::pairs::refute;
 
 /// Larger counts are guesses.
 const MAX_COUNT: usize = 9;
@@ -79,6 +80,15 @@ fn any_two(words: &[String]) -> impl Iterator<Item = String> {
     words.iter().map(move |first| format!("{} or ({})", regex::escape(first), others(first)))
 }
 
+/// Every two of `words`, in one order.
+fn twos(words: &[String]) -> impl Iterator<Item = [String; 2]> {
+    let with_later = |(place, first): (usize, &String)| {
+        let first = first.to_lowercase();
+        words[place + 1..].iter().map(move |second| [first.clone(), second.to_lowercase()])
+    };
+    words.iter().enumerate().flat_map(with_later)
+}
+
 pub(super) fn yes_or_no(holds: bool) -> &'static str {
     if holds { "yes" } else { "no" }
 }
@@ -122,7 +132,30 @@ impl Frame {
     /// Whether the image has the things that the slots need.
     pub fn fits(&self, things: &Things) -> bool {
         let names_things = self.has("thing") || self.has("things");
-        !(names_things && self.subjects(things).is_empty()) && !(self.has("other") && things.single.len() < 2)
+        !(names_things && self.subjects(things).is_empty())
+            && !(self.has("other") && things.single.len() < 2)
+            && self.positions(things).is_none_or(|questions| !questions.is_empty())
+    }
+
+    /// For a frame about positions, each of its questions that may have a clear answer. Most have none,
+    /// and a small model that is left to choose among all of them loses most of its drafts.
+    pub fn positions(&self, things: &Things) -> Option<Vec<String>> {
+        if self.has("detail") || !refute::is_about_position(&self.example) {
+            return None;
+        }
+        let mut questions = Vec::new();
+        for thing in self.subjects(things) {
+            let others = things.single.iter().map(String::as_str).filter(|&other| other != thing);
+            for other in if self.has("other") { others.collect() } else { vec![""] } {
+                let words = BTreeMap::from([("thing", thing), ("things", thing), ("other", other)]);
+                for options in self.options.iter().flat_map(|list| twos(list)) {
+                    let words = words.iter().map(|(&slot, &word)| (slot, word.to_owned())).collect();
+                    questions.extend(Filled { frame: self, words, options: Some(options) }.questions());
+                }
+            }
+        }
+        questions.retain(|question| !things.unclear.contains(question));
+        Some(questions)
     }
 
     /// The things that the question may be about.
@@ -156,7 +189,10 @@ impl Frame {
 
     /// A regular expression for every way to fill the frame.
     pub fn pattern(&self, things: &Things) -> String {
-        self.expression(things, |_, inner| format!("({inner})"))
+        match self.positions(things) {
+            Some(questions) => format!("({})", any_of(questions)),
+            None => self.expression(things, |_, inner| format!("({inner})")),
+        }
     }
 
     fn reader(&self, things: &Things) -> Result<Regex> {

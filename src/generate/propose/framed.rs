@@ -27,7 +27,7 @@ const LIST_PATTERN: &str = r"Objects: [A-Za-z]+( [a-z]+){0,2}(, [A-Za-z]+( [a-z]
 impl Proposer<'_> {
     /// What is in each image: by its boxes, or else as the model lists it.
     pub(super) fn things(&self, sources: &[Record]) -> Result<Vec<Things>> {
-        let boxed = sources.iter().map(Things::boxed).collect::<Result<Vec<_>>>()?;
+        let boxed = sources.iter().map(|source| self.boxed_things(source)).collect::<Result<Vec<_>>>()?;
         let listing = |(source, _)| {
             let prompt = self.prompt_about(source, Form::Framed, "things.jinja", context! {})?;
             Ok(Prompt {
@@ -40,6 +40,13 @@ impl Proposer<'_> {
         let mut lists = self.ask(&bare.map(listing).collect::<Result<Vec<_>>>()?, 0.0, TOKENS)?.into_iter();
         let mut listed = || Things::listed(&lists.next().flatten().unwrap_or_default());
         Ok(boxed.into_iter().map(|things| things.unwrap_or_else(&mut listed)).collect())
+    }
+
+    fn boxed_things(&self, source: &Record) -> Result<Option<Things>> {
+        let Some(things) = Things::boxed(source)? else { return Ok(None) };
+        let frames = self.categories().flat_map(|category| &category.frames);
+        let positions = frames.flat_map(|frame| frame.positions(&things).unwrap_or_default());
+        Ok(Some(Things { unclear: refute::unclear_positions(source, positions)?, ..things }))
     }
 
     fn framed_prompt(&self, order: &Order, frame: &Frame) -> Result<Prompt> {
@@ -101,7 +108,7 @@ impl Proposer<'_> {
 
 fn read<'a>(order: &Order<'a>, reply: &str) -> Result<Result<Filled<'a>, Flaw>> {
     let Some(filled) = order.frame().read(reply, order.things)? else { return Ok(Err(Flaw::Malformed)) };
-    let is_unclear = refute::is_position_unclear(order.source, &filled.questions()[0])?;
+    let is_unclear = order.things.unclear.contains(&filled.questions()[0]);
     Ok(if is_unclear { Err(Flaw::Unsure) } else { Ok(filled) })
 }
 

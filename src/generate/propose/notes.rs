@@ -1,5 +1,7 @@
 //! What a proposer is told about an image besides its pixels.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::Serialize;
 
@@ -50,6 +52,8 @@ pub(super) struct Things {
     pub single: Vec<String>,
     /// Those that can be counted, in the plural.
     pub plural: Vec<String>,
+    /// Questions about where they are, to which the boxes give no clear answer.
+    pub unclear: HashSet<String>,
 }
 
 impl Things {

@@ -6,7 +6,7 @@ use crate::seed;
 
 fn things(single: &[&str], plural: &[&str]) -> Things {
     let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
-    Things { single: owned(single), plural: owned(plural) }
+    Things { single: owned(single), plural: owned(plural), ..Things::default() }
 }
 
 /// Each way to fill `frame` with its first subjects.
@@ -76,6 +76,23 @@ fn a_frame_names_only_things_that_are_there_and_suit_it() {
     ] {
         assert!(!reads(reply), "{reply}");
     }
+}
+
+#[test]
+fn a_position_is_asked_for_only_where_it_is_clear() {
+    let (templates, mut things) = (Templates::load(None).unwrap(), things(&["cat", "dog"], &[]));
+    let frame = &templates.categories.iter().find(|category| category.name == "spatial").unwrap().frames[1];
+    things
+        .unclear
+        .extend(["above or below", "below or above"].map(|sides| format!("Is the cat {sides} the dog?")));
+    let pattern = regex::Regex::new(&format!("^{}$", frame.pattern(&things))).unwrap();
+    assert!(pattern.is_match("Is the dog below or above the cat?"));
+    assert!(
+        !pattern.is_match("Is the cat above or below the dog?")
+            && !pattern.is_match("Is the dog above or below the dog?")
+    );
+    things.unclear.extend(frame.positions(&things).unwrap());
+    assert!(!frame.fits(&things));
 }
 
 #[test]
