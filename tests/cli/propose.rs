@@ -88,7 +88,7 @@ fn pair(first: &str, answer: &str, second: &str, [follows, other, otherwise]: [&
 fn capable(request: &Request) -> String {
     let text = prompt(request);
     if let Some((_, asks)) = text.split_once("Ask about ") {
-        let door = format!("door number {}", asks.len());
+        let door = format!("door number {}", asks.bytes().map(usize::from).sum::<usize>());
         let (first, second) =
             (format!("Is {door} open or closed?"), format!("Could one walk through {door}?"));
         return match text.contains("second answer \"yes\"") {
@@ -206,6 +206,26 @@ fn a_server_without_structured_output_and_a_model_that_cannot_deduce_still_give_
 }
 
 #[test]
+fn a_schema_has_only_the_escapes_that_servers_know() {
+    let project = Project::new(1);
+    let server = Server::start(|request, _| {
+        says(if prompt(request).contains("List the main") { "A cake." } else { "No." })
+    });
+    project.served(&server, "data pairs photos --form framed --categories temporal --out p.jsonl").failure();
+    let pattern = |request: &Request| {
+        Some(
+            request
+                .body
+                .pointer("/response_format/json_schema/schema/properties/question/pattern")?
+                .as_str()?
+                .to_owned(),
+        )
+    };
+    let patterns: String = server.requests().iter().filter_map(pattern).collect();
+    assert_has(&patterns, &[r"^Is the (cake) (untouched or (half-eaten)|half-eaten or (untouched))\?$"]);
+}
+
+#[test]
 fn an_interrupted_job_continues_to_the_same_file() {
     let (project, is_down) = (Project::new(6), Arc::new(AtomicBool::new(true)));
     let state = is_down.clone();
@@ -293,16 +313,13 @@ fn an_audit_of_bare_images_headlines_contradictions_and_asks_nothing_twice() {
 #[test]
 fn a_local_model_with_random_weights_is_held_to_the_frames() {
     let project = Project::new(4);
-    let said = printed(
-        project
-            .run("data pairs boxed.jsonl --model TINY --form framed --out pairs.jsonl --max-new-tokens 80")
-            .success(),
-    );
+    let said =
+        printed(project.run("data pairs boxed.jsonl --model TINY --form framed --out pairs.jsonl").success());
     assert_has(&said, &["malformed 0 "]);
     project.run("data check pairs.jsonl").success();
 
     // Two of these frames start alike, so that equal prompts are held to different patterns.
-    let alike = "data pairs boxed.jsonl --model TINY --form framed --categories commonsense --per-image 4 --out alike.jsonl --max-new-tokens 80";
+    let alike = "data pairs boxed.jsonl --model TINY --form framed --categories commonsense --per-image 4 --out alike.jsonl";
     project.run("data templates --out mine").success();
     let categories = project
         .text("mine/categories.toml")

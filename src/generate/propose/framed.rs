@@ -20,7 +20,9 @@ use crate::generate::pairs::refute;
 use crate::respond::{Prompt, Shape};
 use crate::{answer, seed};
 
-const TOKENS: usize = 40;
+/// A server wraps the question in JSON, which a small model pads with white space.
+const TOKENS: usize = 80;
+pub(super) const LIST_TOKENS: usize = 40;
 const LIST_START: &str = "Objects:";
 const LIST_PATTERN: &str = r"Objects: [A-Za-z]+( [a-z]+){0,2}(, [A-Za-z]+( [a-z]+){0,2}){2,5}\.?";
 
@@ -28,18 +30,21 @@ impl Proposer<'_> {
     /// What is in each image: by its boxes, or else as the model lists it.
     pub(super) fn things(&self, sources: &[Record]) -> Result<Vec<Things>> {
         let boxed = sources.iter().map(|source| self.boxed_things(source)).collect::<Result<Vec<_>>>()?;
-        let listing = |(source, _)| {
-            let prompt = self.prompt_about(source, Form::Framed, "things.jinja", context! {})?;
-            Ok(Prompt {
-                reply_start: LIST_START.to_owned(),
-                shape: Some(Shape::text(LIST_PATTERN.to_owned())),
-                ..prompt
-            })
-        };
+        let listing = |(source, _)| self.listing_prompt(source);
         let bare = sources.iter().zip(&boxed).filter(|(_, things)| things.is_none());
-        let mut lists = self.ask(&bare.map(listing).collect::<Result<Vec<_>>>()?, 0.0, TOKENS)?.into_iter();
+        let mut lists =
+            self.ask(&bare.map(listing).collect::<Result<Vec<_>>>()?, 0.0, LIST_TOKENS)?.into_iter();
         let mut listed = || Things::listed(&lists.next().flatten().unwrap_or_default());
         Ok(boxed.into_iter().map(|things| things.unwrap_or_else(&mut listed)).collect())
+    }
+
+    pub(super) fn listing_prompt(&self, source: &Record) -> Result<Prompt> {
+        let prompt = self.prompt_about(source, Form::Framed, "things.jinja", context! {})?;
+        Ok(Prompt {
+            reply_start: LIST_START.to_owned(),
+            shape: Some(Shape::text(LIST_PATTERN.to_owned())),
+            ..prompt
+        })
     }
 
     fn boxed_things(&self, source: &Record) -> Result<Option<Things>> {
@@ -59,7 +64,7 @@ impl Proposer<'_> {
             guided => self.model.continues_replies(),
         };
         let pattern = frame.pattern(order.things);
-        let fields = json!({"question": {"type": "string", "pattern": format!("^{pattern}$")}});
+        let fields = json!({"question": {"type": "string", "pattern": for_schema(&pattern)}});
         Ok(Prompt {
             reply_start: frame.start().to_owned(),
             shape: Some(Shape::object(pattern, fields)),
@@ -104,6 +109,12 @@ impl Proposer<'_> {
         };
         Ok(orders.into_iter().zip(filled).zip(written).map(draft).collect())
     }
+}
+
+/// A schema's patterns are JavaScript's, which lack some of Rust's escapes. llama.cpp fails on `\-`.
+fn for_schema(pattern: &str) -> String {
+    let unescape = |pattern: String, mark| pattern.replace(&format!(r"\{mark}"), mark);
+    ["-", "#", "&", "~"].into_iter().fold(format!("^{pattern}$"), unescape)
 }
 
 fn read<'a>(order: &Order<'a>, reply: &str) -> Result<Result<Filled<'a>, Flaw>> {

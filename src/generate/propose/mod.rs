@@ -130,9 +130,14 @@ impl<'a> Proposer<'a> {
         }
         data.select(&firsts).checked(|source| {
             ensure!(!source.images.is_empty(), "it has no image for the model to write pairs about");
-            let things = Things::default();
-            let orders = self.orders([(source, &things)].into_iter(), Form::Free, &Yield::default());
-            self.model.measure(&self.free_prompt(&orders[0])?, &self.decoding(0.0, free::TOKENS)).map(drop)
+            let (prompt, tokens) = if self.options.form == Some(Form::Framed) {
+                (self.listing_prompt(source)?, framed::LIST_TOKENS)
+            } else {
+                let things = Things::default();
+                let orders = self.orders([(source, &things)].into_iter(), Form::Free, &Yield::default());
+                (self.free_prompt(&orders[0])?, free::TOKENS)
+            };
+            self.model.measure(&prompt, &self.decoding(0.0, tokens)).map(drop)
         })
     }
 
