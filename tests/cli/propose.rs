@@ -173,8 +173,9 @@ fn each_check_drops_its_own_kind_of_draft() {
 #[test]
 fn a_category_that_loses_drafts_gets_more_of_them() {
     let project = Project::new(24);
-    let server = Server::start(|request, _| match request.body["seed"].as_u64().unwrap() % 2 {
-        0 if prompt(request).contains("Ask about where things") => says("No."),
+    // An image's first draft in one category always fails.
+    let server = Server::start(|request, _| match prompt(request) {
+        text if text.contains("Ask about where things") && !text.contains("this is number") => says("No."),
         _ => capable(request),
     });
     project.served(&server, "data pairs photos --form free --concurrency 2 --out pairs.jsonl").success();
