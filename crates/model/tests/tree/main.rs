@@ -21,7 +21,8 @@ const SAMPLING: Sampling = Sampling {
 };
 
 fn load(name: &str) -> Result<Model> {
-    Model::load(Checkpoint::locate(name)?, &LoadOptions::default())
+    // Some fixtures are stored in bf16, whose rounding would hide what these tests compare.
+    Model::load(Checkpoint::locate(name)?, &LoadOptions { dtype: Some(DType::F32), ..LoadOptions::default() })
 }
 
 fn plain(colour: [u8; 3]) -> RgbImage {

@@ -5,8 +5,8 @@ use super::*;
 /// With a tied head, and with image features at several depths.
 const FAMILIES: [&str; 2] = ["tests/fixtures/qwen3/model", "tests/fixtures/qwen3_vl/model"];
 
-fn unfrozen(name: &str, parts: &[Part], options: &LoadOptions) -> Result<Model> {
-    let mut model = Model::load(Checkpoint::locate(name)?, options)?;
+fn unfrozen(name: &str, parts: &[Part]) -> Result<Model> {
+    let mut model = load(name)?;
     model.unfreeze(parts).map(|()| model)
 }
 
@@ -58,7 +58,7 @@ impl Sink for Recorder {
 #[test]
 fn recomputation_small_trees_and_few_logits_give_the_same_gradient() -> Result<()> {
     for name in FAMILIES {
-        let mut model = unfrozen(name, &Part::ALL, &LoadOptions::default())?;
+        let mut model = unfrozen(name, &Part::ALL)?;
         let prompts = prompts(&model)?;
         let requests = requests(&prompts, 8);
         let samples = model.sample(&requests, &SAMPLING)?;
@@ -80,7 +80,7 @@ fn recomputation_small_trees_and_few_logits_give_the_same_gradient() -> Result<(
 #[test]
 fn shares_with_any_images_or_none_stream_alike_and_sum_to_the_whole() -> Result<()> {
     for name in FAMILIES {
-        let model = unfrozen(name, &Part::ALL, &LoadOptions::default())?;
+        let model = unfrozen(name, &Part::ALL)?;
         let prompts = prompts(&model)?;
         let requests = requests(&prompts, 1);
         let samples = model.sample(&requests, &SAMPLING)?;
@@ -149,7 +149,7 @@ fn features_follow_a_trained_tower_or_projector_and_the_reference_does_not() -> 
 
 #[test]
 fn sampler_policy_and_reference_all_see_the_image() -> Result<()> {
-    for mut model in [load(ADAPTER)?, unfrozen(ADAPTER, &[Part::Decoder], &LoadOptions::default())?] {
+    for mut model in [load(ADAPTER)?, unfrozen(ADAPTER, &[Part::Decoder])?] {
         let (prompts, reference) = (prompts(&model)?, model.reference()?);
         let requests = [0, 2].map(|index| Request { prompt: &prompts[index], seed: 0 });
         let samples = model.sample(&requests, &SAMPLING)?;
@@ -177,7 +177,7 @@ fn unfreezing_merges_the_adapter_and_a_saved_model_keeps_it() -> Result<()> {
     for name in ["qwen3", "qwen2_5_vl"] {
         let (adapter, saved) = (format!("tests/fixtures/{name}/adapter"), tempfile::tempdir()?);
         let logits = |model: &Model| model.logits(&prompts(model)?[0], &[0]);
-        let mut model = unfrozen(&adapter, &[Part::Decoder], &LoadOptions::default())?;
+        let mut model = unfrozen(&adapter, &[Part::Decoder])?;
         assert!(largest_difference(&logits(&model)?, &logits(&load(&adapter)?)?)? < 1e-4);
 
         // The head is tied to these.
