@@ -151,4 +151,6 @@ def test_a_model_trained_in_full_answers_alike_in_transformers(samesight, family
     tokens = exported.generate(**inputs, do_sample=False, max_new_tokens=6, suppress_tokens=banned)
     reply = tokenizer.decode(tokens[0, inputs.input_ids.shape[1] :], skip_special_tokens=True)
     asking = ["--image", tmp_path / "wide.png", "--instruction", "", "--max-new-tokens", 6, "--dtype", "f32"]
-    assert samesight("ask", "--model", run, *asking, QUESTIONS[0]).stdout.strip() == reply.strip()
+    printed = samesight("ask", "--model", run, *asking, QUESTIONS[0]).stdout
+    # `ask` streams, and so never prints a last character that the limit cut in two.
+    assert printed.strip().rstrip("\ufffd") == reply.strip().rstrip("\ufffd")

@@ -39,7 +39,9 @@ def test_a_run_with_the_example_reward_is_stopped_killed_and_resumed(binary, sam
 
     def stop_after(count, signal_):
         """Signals the process group, as a terminal does, and returns the messages."""
-        job = subprocess.Popen([binary, *arguments], start_new_session=True, stderr=subprocess.PIPE, text=True)
+        job = subprocess.Popen(
+            [binary, *arguments], start_new_session=True, stderr=subprocess.PIPE, text=True
+        )
         file = run / "log.jsonl"
         while job.poll() is None and not (file.exists() and file.read_text().count("\n") >= count):
             time.sleep(0.002)

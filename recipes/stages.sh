@@ -100,7 +100,9 @@ measure() {
 transfer() {
   [[ -e $data/$1 ]] || return 0
   # Small print and small objects need more than the usual 1,300 tokens.
-  measure "$1" "$2" "$data/$1" "${@:3}" $(sized "$viewing --limit=$test_limit" "$loading --image-size=2240")
+  local size
+  size=$(flags image-size)
+  measure "$1" "$2" "$data/$1" "${@:3}" $loading "${size:---image-size=2240}" $(sized "--limit=$test_limit" '')
 }
 
 # Says at the start which sets will be missing from the table.

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::folder::{self, RunFolder};
-use super::{Existing, MethodName, TrainConfig, TrainOptions, checkpoint, shelf};
+use super::folder::RunFolder;
+use super::{Existing, MethodName, TrainConfig, TrainOptions, checkpoint, inputs, shelf};
 use crate::data::Dataset;
 use crate::generate::propose::{self, BareImageOptions, BareImages};
 use crate::local::{LocalModel, Spread};
@@ -52,16 +52,12 @@ pub fn with_pairs(
     }
     if folder.existing == Existing::Replace {
         let earlier = BareImages::FILES.map(|name| out.join(name));
-        folder::ensure_apart(
+        inputs::ensure_apart(
             earlier.clone(),
-            config.inputs().map(Into::into).chain(folder::files_of(&data)),
+            config.inputs().map(Into::into).chain(inputs::files_of(&data)),
         )?;
         if let Some(entry) = earlier.iter().find(|entry| entry.exists()) {
-            ensure!(
-                BareImages::were_begun_in(out),
-                "{} is in the way, and no run wrote it; move it or choose another --out",
-                entry.display()
-            );
+            ensure!(BareImages::were_begun_in(out), inputs::in_the_way(entry));
             shelf::put_aside(out)?;
         }
     }

@@ -60,7 +60,9 @@ pub fn dry_run(
         records = scaled(data.len()) - validation_records;
     }
     let longest_prompt = longest_prompt(supply.source(), &policy, options)?;
-    let tokens = memory.tree_tokens.max(longest_prompt.unwrap_or(0) + options.sampling().max_new_tokens);
+    // A tree may always be twice as long as one of its sequences.
+    let tokens =
+        memory.tree_tokens.max(2 * (longest_prompt.unwrap_or(0) + options.sampling().max_new_tokens));
     let trained: usize = policy.model.slots().iter().map(Slot::elements).sum();
     let weight_bytes = if options.tuning.full { model_bytes } else { trained * size_of::<f32>() };
     let mut forecast = Forecast {

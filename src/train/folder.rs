@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::inputs::{ensure_apart, files_of, holds_weights, in_the_way};
 use super::manifest::Manifest;
 use super::{checkpoint, shelf};
-use crate::data::{Dataset, ImageSource, TextView};
+use crate::data::Dataset;
 use crate::eval::REPORT_FILE;
 use crate::generate::propose::BareImages;
-use crate::local::{ADAPTER_FOLDER, MODEL_FOLDER, WEIGHT_FOLDERS};
+use crate::local::{ADAPTER_FOLDER, MODEL_FOLDER};
 use crate::output;
 
 pub const BEFORE: &str = "before";
@@ -121,11 +122,7 @@ impl RunFolder {
         let (own, model) = (self.own_entries()?, manifest.is_full().then_some(MODEL_FOLDER));
         for name in [checkpoint::FOLDER].into_iter().chain(COMMON_NAMES).chain(model) {
             let entry = self.path.join(name);
-            ensure!(
-                !entry.exists() || own.contains(&entry),
-                "{} is in the way, and no run wrote it; move it or choose another --out",
-                entry.display()
-            );
+            ensure!(!entry.exists() || own.contains(&entry), in_the_way(&entry));
         }
         Ok(())
     }
@@ -195,42 +192,6 @@ impl Drop for RunFolder {
         // Where this fails, the next claim tries again.
         drop(self.lock.as_ref().map(|_| shelf::put_back(&self.path)));
     }
-}
-
-fn holds_weights(entry: &Path) -> bool {
-    WEIGHT_FOLDERS.iter().any(|name| entry.ends_with(name))
-}
-
-/// Every file that the records of `data` are read from or point to.
-pub fn files_of(data: &Dataset) -> impl Iterator<Item = PathBuf> {
-    data.iter().flatten().flat_map(|record| {
-        let images = record.images.into_iter().filter_map(|image| match image {
-            ImageSource::File(path) => Some(path),
-            ImageSource::Embedded(_) => None,
-        });
-        let text = if let Some(TextView::File(path)) = record.text { Some(path) } else { None };
-        images.chain(text).chain([record.origin.file])
-    })
-}
-
-/// Fails where one of `inputs` is, or lies in, one of `removed`, or is a run whose weights are.
-pub fn ensure_apart(
-    removed: impl IntoIterator<Item = PathBuf>,
-    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
-) -> Result<()> {
-    let removed: Vec<_> = removed.into_iter().flat_map(fs::canonicalize).collect();
-    for input in inputs.into_iter().take_while(|_| !removed.is_empty()).flat_map(fs::canonicalize) {
-        let is_lost = |entry: &PathBuf| {
-            input.starts_with(entry) || (holds_weights(entry) && entry.parent() == Some(&input))
-        };
-        ensure!(
-            !removed.iter().any(is_lost),
-            "this run would remove {}, which it reads; choose another --out or, to resume, name what the run was \
-             started with",
-            input.display()
-        );
-    }
-    Ok(())
 }
 
 /// The system holds the lock for as long as the file is open, so a killed run leaves none.

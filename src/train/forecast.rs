@@ -77,7 +77,10 @@ impl fmt::Display for Forecast {
         let each = if *ranks > 1 { format!("on each of {ranks} ranks, ") } else { String::new() };
         row("Memory", format!("{each}{memory}"))?;
         if self.peak_bytes > memory.peak_bytes(memory.tree_tokens) {
-            row("", format!("the longest prompt and reply raise that to {}", size(self.peak_bytes)))?;
+            row(
+                "",
+                format!("the longest prompt and its replies can raise that to {}", size(self.peak_bytes)),
+            )?;
         }
         if let Some(bytes) = self.trial.as_ref().and_then(|trial| trial.resident_bytes) {
             row("", format!("in the trial, this process held up to {} of the host's", size(bytes)))?;

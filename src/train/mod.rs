@@ -9,6 +9,7 @@ mod dry_run;
 mod folder;
 mod forecast;
 mod host;
+mod inputs;
 mod journal;
 mod log;
 mod manifest;

@@ -1,0 +1,45 @@
+"""Peak memory of the binary, as the system counts it."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import torch
+from safetensors.torch import load_file, save_file
+
+VOCABULARY, REPLIES, TOKENS = 152_064, 8, 4096
+
+
+def with_large_vocabulary(source, folder):
+    """The tiny model with Qwen's number of tokens, each of which can be sampled."""
+    shutil.copytree(source, folder)
+    config = json.loads((folder / "config.json").read_text())
+    size = config["text_config"]["vocab_size"]
+    config["text_config"].update(vocab_size=VOCABULARY, max_position_embeddings=2 * TOKENS)
+    (folder / "config.json").write_text(json.dumps(config))
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    known = tokenizer["model"]["vocab"]
+    known.update({f"w{index}": index for index in range(len(known), VOCABULARY)})
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    tensors = load_file(folder / "model.safetensors")
+    for name in [name for name in tensors if "embed_tokens" in name or "lm_head" in name]:
+        tensors[name] = tensors[name][torch.arange(VOCABULARY) % size]
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+def test_the_logits_of_long_replies_stay_in_a_small_workspace(binary, tiny_model, tmp_path):
+    model = with_large_vocabulary(tiny_model, tmp_path / "model")
+    (tmp_path / "data.jsonl").write_text('{"text": "a", "question": "Why?"}\n')
+    options = f"--method random --steps 1 --batch 1 --group {REPLIES} --validation none --device cpu"
+    options += f" --min-new-tokens {TOKENS} --max-new-tokens {TOKENS} --out run"
+    process = subprocess.Popen(
+        [binary, "train", "data.jsonl", "--model", model, *options.split()], cwd=tmp_path
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    line = json.loads((tmp_path / "run/log.jsonl").read_text())
+    assert status == 0 and line["reply_tokens"] == TOKENS and line["grad_norm"] > 0
+    print(f"peak {usage.ru_maxrss / 1e6:.2f} GB")
+    # All of the logits would take 20 GB, and those of one reply 2.5 GB.
+    assert usage.ru_maxrss < 1.5e6
