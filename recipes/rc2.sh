@@ -11,7 +11,7 @@ test_limit=${TEST_LIMIT:-$(sized 32 10000)}
 description_tokens=$(sized 48 768)
 sets=${SETS:-$(sized chartqa 'chartqa scienceqa docvqa infovqa aokvqa shop')}
 methods=${METHODS:-$(sized 'rc2 vote format' 'rc2 vote vote-text format')}
-own_keys='paths|backward|no-filter|samples|drafts|gold-candidates|disagree-share|refresh-every|writer[a-z_-]*'
+own_keys='paths|backward|no-filter|samples|drafts|variants|gold-candidates|disagree-share|refresh-every|writer[a-z_-]*'
 
 options_of() {
   case $1 in
