@@ -68,7 +68,7 @@ enum Command {
 
 #[derive(Subcommand)]
 enum DataCommand {
-    /// Draw charts, with pairs of questions that are right by construction
+    /// Draw charts, tables, shop pages and scenes, with pairs of questions that are right by construction
     Synth(synth::Args),
     /// Derive pairs of equivalent questions from boxes or tables, or have a model write them
     Pairs(Box<pairs::Args>),
