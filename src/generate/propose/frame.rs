@@ -132,8 +132,8 @@ impl Frame {
     /// Whether the image has the things that the slots need.
     pub fn fits(&self, things: &Things) -> bool {
         let names_things = self.has("thing") || self.has("things");
-        !(names_things && self.subjects(things).is_empty())
-            && !(self.has("other") && things.single.len() < 2)
+        (!names_things || !self.subjects(things).is_empty())
+            && (!self.has("other") || things.single.len() >= 2)
             && self.positions(things).is_none_or(|questions| !questions.is_empty())
     }
 
