@@ -8,13 +8,13 @@ all=(base format vote-text vote-pooled cycle)
 samesight=$(realpath "${SAMESIGHT_BIN:-$(dirname "$0")/../target/release/samesight}")
 base=HuggingFaceTB/SmolVLM-256M-Instruct
 local=(--image-size 512 --cache-dir "$2/cache")
-[[ $set == chartqa ]] && steps=9 || steps=30
+case $set in charts) steps=60 ;; tabmwp) steps=30 ;; chartqa) steps=9 ;; esac
 training=(--steps $steps --group 16 --max-new-tokens 8 --validation none --overwrite)
 
 if [[ ! -e $out/ready ]]; then
   case $set in
     charts)
-      "$samesight" data synth --kind bar,line,pie --count 60 --seed 1 --pairs-per-image 4 --out "$out/train" --overwrite
+      "$samesight" data synth --kind bar,line,pie --count 150 --seed 1 --pairs-per-image 4 --out "$out/train" --overwrite
       "$samesight" data synth --kind bar,line,pie --count 170 --seed 2 --pairs-per-image 3 --out "$out/test" --overwrite
       ;;
     tabmwp)
