@@ -1,4 +1,7 @@
-"""The gradient of one `samesight train` step against PyTorch's on the same rollouts, for a `random_qwen`.
+"""The gradient of one `samesight train` step against PyTorch's on the same rollouts.
+
+`python check_step.py DEVICE SMALL [LARGE...]` takes folders that `random_qwen.py` wrote. The first gets
+LoRA and full tuning in both dtypes, and the others LoRA in bf16.
 
 PyTorch runs every rollout on its own in f32. In bf16, samesight may be twice as far from that as PyTorch's
 own bf16 gradient is.
@@ -120,3 +123,15 @@ def check_step(path: Path, tuning: str, dtype: str, device: str) -> bool:
     error = relative_error(gradient, exact)
     print(f"{path.name} model, {tuning}, {dtype}: the gradient's error is {error:.1e}, allowed {allowed:.1e}")
     return error <= allowed
+
+
+def main(device: str, small: str, *large: str) -> None:
+    checks = [(small, tuning, dtype) for tuning in (LORA, FULL) for dtype in ("f32", "bf16")]
+    checks += [(model, LORA, "bf16") for model in large]
+    agreements = [check_step(Path(model), tuning, dtype, device) for model, tuning, dtype in checks]
+    if not all(agreements):
+        sys.exit("a step's gradient differs from PyTorch's")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -3,11 +3,13 @@
 samesight runs before and after each peer, on new images every time, and its slowest run counts.
 """
 
+import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from workload import MODEL, WORKLOADS, mean_after_first, train_options, write_records
@@ -22,7 +24,7 @@ def time_peer(peer: str, *arguments: str) -> Figures:
     return dict(json.loads(printed.splitlines()[-1]))
 
 
-def time_samesight(name: str, model: str = MODEL, device: str = "cpu") -> Figures:
+def time_samesight(name: str, model: str, device: str) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         data, run = write_records(WORKLOADS[name], Path(folder)), Path(folder, "run")
         options = ["--method=random", "--lora-rank=16", f"--device={device}", *train_options(WORKLOADS[name])]
@@ -45,13 +47,20 @@ def print_table(name: str, runs: list[Figures], peers: dict[str, Figures]) -> No
         print(f"{side:<10} {seconds:8.2f} {ratio:6.1f} {rollouts:9.2f} {figures['peak_gb']:8.2f}", flush=True)
 
 
-def main(name: str, *peers: str) -> None:
-    runs, results = [time_samesight(name)], {}
-    for peer in peers or ("trl", "tree"):
-        results[peer] = time_peer(peer, name)
-        runs.append(time_samesight(name))
-    print_table(name, runs, results)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("peers", nargs="*", default=["trl", "tree"])
+    parser.add_argument("--model", default=MODEL, help="only TRL can take another")
+    parser.add_argument("--device", default="cpu", help="samesight's; TRL takes any GPU that it sees")
+    given = parser.parse_args()
+    ours = partial(time_samesight, given.workload, given.model, given.device)
+    runs, results = [ours()], {}
+    for peer in given.peers:
+        results[peer] = time_peer(peer, given.workload, *([given.model] if given.model != MODEL else []))
+        runs.append(ours())
+    print_table(given.workload, runs, results)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -201,9 +201,6 @@ def decoded(files, folder):
 
 def with_alpha(file):
     image = Image.open(file)
-    if image.mode == "L" and "transparency" in image.info:
-        # Pillow widens 4-bit grey to 8 bits, but not the shade that stands for transparent.
-        image.info["transparency"] *= 255 // (2 ** file.read_bytes()[24] - 1)
     if image.mode != "I;16":
         return image.convert("RGBA")
     # Pillow would clip 16-bit grey to 255 and lose its transparency.

@@ -1,14 +1,20 @@
 """Peak memory of the binary, as the system counts it."""
 
 import json
-import os
 import shutil
 import subprocess
+import sys
 
 import torch
 from safetensors.torch import load_file, save_file
 
 VOCABULARY, REPLIES, TOKENS = 152_064, 8, 4096
+# A process's peak includes that of its parent when it was forked, so a small one has to start it.
+PEAK_KB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def with_large_vocabulary(source, folder):
@@ -34,12 +40,10 @@ def test_the_logits_of_long_replies_stay_in_a_small_workspace(binary, tiny_model
     (tmp_path / "data.jsonl").write_text('{"text": "a", "question": "Why?"}\n')
     options = f"--method random --steps 1 --batch 1 --group {REPLIES} --validation none --device cpu"
     options += f" --min-new-tokens {TOKENS} --max-new-tokens {TOKENS} --out run"
-    process = subprocess.Popen(
-        [binary, "train", "data.jsonl", "--model", model, *options.split()], cwd=tmp_path
-    )
-    _, status, usage = os.wait4(process.pid, 0)
+    train = [binary, "train", "data.jsonl", "--model", model, *options.split()]
+    peak_gb = int(subprocess.check_output([sys.executable, "-c", PEAK_KB, *train], cwd=tmp_path)) / 1e6
     line = json.loads((tmp_path / "run/log.jsonl").read_text())
-    assert status == 0 and line["reply_tokens"] == TOKENS and line["grad_norm"] > 0
-    print(f"peak {usage.ru_maxrss / 1e6:.2f} GB")
+    assert line["reply_tokens"] == TOKENS and line["grad_norm"] > 0
+    print(f"peak {peak_gb:.2f} GB")
     # All of the logits would take 20 GB, and those of one reply 2.5 GB.
-    assert usage.ru_maxrss < 1.5e6
+    assert peak_gb < 1.5
