@@ -32,7 +32,7 @@ impl Matrix {
     pub fn transposed(&self) -> Result<Self> {
         Ok(Self(match &self.0 {
             Layout::Plain(matrix) => Layout::Plain(matrix.t()?),
-            Layout::Packed(matrix) => Layout::Packed(Packed::from_columns(&matrix.unpack()?)?),
+            Layout::Packed(matrix) => Layout::Packed(matrix.transposed()),
         }))
     }
 }

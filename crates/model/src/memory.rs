@@ -59,6 +59,10 @@ pub(crate) struct Footprint {
     pub reference_bytes: usize,
     /// Of the copies that a backward pass multiplies by, where the device needs any.
     pub transpose_bytes: usize,
+    /// Of the largest of those copies, the head's, which exists for a while even where none is kept.
+    pub head_transpose_bytes: usize,
+    /// Of a tied head, where the device needs it in another layout than the embeddings.
+    pub tied_head_bytes: usize,
     pub trained_elements: usize,
     /// The most elements whose gradient a process holds whole, beside its shard of them all.
     pub unsharded_elements: usize,
@@ -67,6 +71,13 @@ pub(crate) struct Footprint {
     pub saved_bytes: usize,
     pub input_bytes: usize,
     pub vocabulary: usize,
+}
+
+impl Footprint {
+    /// What the weights take in other layouts.
+    fn copy_bytes(&self, keeps_transposes: bool) -> usize {
+        self.tied_head_bytes + if keeps_transposes { self.transpose_bytes } else { self.head_transpose_bytes }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -105,7 +116,7 @@ impl MemoryPlan {
         let keeps_transposes = footprint.transpose_bytes <= working_bytes / 2;
         let row_bytes = vocabulary * LOGIT_BYTES;
         let logit_rows = appetite.logits.div_ceil(vocabulary).min(working_bytes / 6 / row_bytes).max(1);
-        let set_aside = logit_rows * row_bytes + usize::from(keeps_transposes) * footprint.transpose_bytes;
+        let set_aside = logit_rows * row_bytes + footprint.copy_bytes(keeps_transposes);
         let activation_bytes = working_bytes.saturating_sub(set_aside);
 
         let tokens_at =
@@ -142,12 +153,12 @@ impl MemoryPlan {
 
     /// An estimate for one process with a tree of `tokens`, without the program and the images.
     pub fn peak_bytes(&self, tokens: usize) -> usize {
-        let Footprint { layers, saved_bytes, input_bytes, vocabulary, transpose_bytes, .. } = self.footprint;
+        let Footprint { layers, saved_bytes, input_bytes, vocabulary, .. } = self.footprint;
         let recomputed = self.recomputed_layers(tokens);
         let token_bytes = (layers - recomputed + LAYERS_IN_FLIGHT) * saved_bytes + recomputed * input_bytes;
         let working = tokens * token_bytes
             + self.logit_rows * vocabulary * LOGIT_BYTES
-            + usize::from(self.keeps_transposes) * transpose_bytes;
+            + self.footprint.copy_bytes(self.keeps_transposes);
         self.weight_bytes + self.state_bytes + working
     }
 }
@@ -188,6 +199,8 @@ mod tests {
         weight_bytes: 2 * 3755 * MILLION,
         reference_bytes: 0,
         transpose_bytes: 0,
+        head_transpose_bytes: 0,
+        tied_head_bytes: 0,
         trained_elements: 30 * MILLION,
         unsharded_elements: 30 * MILLION,
         layers: 36,
@@ -201,6 +214,8 @@ mod tests {
         weight_bytes: 2 * 8292 * MILLION,
         reference_bytes: 2 * 7616 * MILLION,
         transpose_bytes: 0,
+        head_transpose_bytes: 0,
+        tied_head_bytes: 0,
         trained_elements: 7616 * MILLION,
         unsharded_elements: 152_064 * 3584,
         layers: 28,
@@ -238,7 +253,13 @@ mod tests {
 
     #[test]
     fn a_cpu_recomputes_and_transposes_only_for_a_large_model() -> Result<()> {
-        let on_cpu = Footprint { device_bytes: None, transpose_bytes: 2 * 3086 * MILLION, ..LORA_3B };
+        let on_cpu = Footprint {
+            device_bytes: None,
+            transpose_bytes: 2 * 3086 * MILLION,
+            head_transpose_bytes: 2 * 311 * MILLION,
+            tied_head_bytes: 2 * 311 * MILLION,
+            ..LORA_3B
+        };
         let plan = MemoryPlan::new(on_cpu, ranks(1))?;
         assert!(
             !plan.keeps_transposes && plan.recomputed_layers(1400) > 0 && plan.peak_bytes(1400) < 11 * GB

@@ -191,12 +191,16 @@ impl Model {
         let (device_bytes, config) = (device_memory(&self.decoder.device)?, &self.decoder.config);
         let copied_bytes = if self.unfrozen.has_vision() { weight_bytes } else { decoder_bytes };
         let is_packed = device_bytes.is_none() && self.dtype() == DType::BF16;
+        let packed_head_bytes =
+            usize::from(is_packed) * config.vocab_size * config.hidden_size * self.dtype().size_in_bytes();
         let elements: Vec<usize> = self.slots().iter().map(Slot::elements).collect();
         let footprint = Footprint {
             device_bytes,
             weight_bytes,
             reference_bytes: if self.adapter.is_some() { 0 } else { copied_bytes },
             transpose_bytes: if is_packed { copied_bytes } else { 0 },
+            head_transpose_bytes: packed_head_bytes,
+            tied_head_bytes: if self.decoder.has_tied_head() { packed_head_bytes } else { 0 },
             trained_elements: elements.iter().sum(),
             unsharded_elements: elements.into_iter().max().unwrap_or_default(),
             layers: config.num_hidden_layers,

@@ -5,7 +5,7 @@ use half::bf16;
 
 use super::lanes::{self, Float};
 use super::memory::{Host, Output};
-use super::parallel::{for_each, for_runs, map_rows};
+use super::parallel::{for_each, for_runs};
 use super::tile::{self, Mode, PANEL, RowPair, Strided, TILE_ROWS};
 use crate::Epilogue;
 
@@ -80,18 +80,20 @@ impl Packed {
         ))
     }
 
-    /// `[inputs, outputs]`
-    pub fn unpack(&self) -> Result<Tensor> {
-        map_rows::<bf16>(
-            (self.inputs, self.outputs),
+    pub fn transposed(&self) -> Self {
+        Self::build(
             self.outputs,
+            self.inputs,
             #[inline(always)]
-            |row, out| {
-                for (panel, out) in out.chunks_mut(PANEL).enumerate() {
-                    for (out, two) in out.iter_mut().zip(&self.panel(panel)[row / 2].0) {
-                        *out = two[row % 2];
-                    }
+            |panel, depth| {
+                let (rows, column) = (&self.panel(2 * depth / PANEL)[panel * PANEL / 2..], 2 * depth % PANEL);
+                let mut pair = RowPair::ZERO;
+                // Two rows by two columns at a time.
+                for (out, rows) in pair.0.as_chunks_mut::<2>().0.iter_mut().zip(rows) {
+                    let (left, right) = (rows.0[column], rows.0[column + 1]);
+                    *out = [[left[0], right[0]], [left[1], right[1]]];
                 }
+                pair
             },
         )
     }

@@ -73,6 +73,10 @@ impl Decoder {
         norms.map(|norm| &norm.weight.values)
     }
 
+    pub fn has_tied_head(&self) -> bool {
+        self.vocabulary.embeddings.tied_head.is_some()
+    }
+
     /// The bytes that one layer keeps of each token for its backward pass.
     pub fn saved_bytes(&self) -> usize {
         self.layers.first().map_or(0, Layer::saved_bytes)

@@ -14,7 +14,7 @@ pub(super) struct Embeddings {
     /// `[vocabulary, hidden]`
     pub table: Tensor,
     slot: Slot,
-    tied_head: Option<Weight>,
+    pub tied_head: Option<Weight>,
 }
 
 impl Parameter for Embeddings {
