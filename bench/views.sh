@@ -15,7 +15,7 @@ if [[ ! -e $out/ready ]]; then
   case $set in
     charts)
       "$samesight" data synth --kind bar,line,pie --count 150 --seed 1 --pairs-per-image 4 --out "$out/train" --overwrite
-      "$samesight" data synth --kind bar,line,pie --count 170 --seed 2 --pairs-per-image 3 --out "$out/test" --overwrite
+      "$samesight" data synth --kind bar,line,pie --count 500 --seed 3 --pairs-per-image 2 --out "$out/test" --overwrite
       ;;
     tabmwp)
       "$samesight" data pairs "$SAMESIGHT_DATA/tabmwp" --per-image 4 --limit 400 --out "$out/pairs.jsonl" --overwrite
