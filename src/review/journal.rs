@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
 use super::subject::Subject;
+use crate::output;
 
 const VERSION: u32 = 1;
 
@@ -138,10 +139,7 @@ fn header() -> String {
 
 /// A new file outlasts a power cut only once its folder is on disk too.
 fn sync_folder_of(file: &Path) -> Result<()> {
-    if cfg!(unix) {
-        File::open(std::path::absolute(file)?.with_file_name("."))?.sync_all()?;
-    }
-    Ok(())
+    output::sync_folder(&std::path::absolute(file)?.with_file_name("."))
 }
 
 fn cannot_read(path: &Path) -> String {
